@@ -1,0 +1,97 @@
+"""Fitted models, kept on disk under a digest of everything that went into them."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from hashlib import blake2b
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from filelock import FileLock
+from platformdirs import user_cache_path
+from pydantic import BaseModel
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
+
+from auctionlab.common.files import replacing
+
+Arrays = dict[str, np.ndarray]
+Built = TypeVar("Built")
+_COMPUTING_FOLDERS = ("studies", "simulator", "agents", "mechanisms", "prediction", "scenarios", "common")
+_CHECKSUM_BYTES = 32
+_MOST_REMEMBERED = 24
+_recent: dict[str, Any] = {}
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("AUCTIONLAB_CACHE") or user_cache_path("auctionlab"))
+
+
+def digest(*parts: Any) -> str:
+    """A digest of arrays, options, dataclasses, plain values and collections of them."""
+    state = blake2b(digest_size=20)
+    for part in parts:
+        if isinstance(part, np.ndarray) and part.dtype != object:
+            state.update(f"{part.dtype}{part.shape}".encode())
+            state.update(part.tobytes())
+        elif isinstance(part, BaseModel):
+            state.update(part.model_dump_json().encode())
+        elif is_dataclass(part):
+            state.update(digest(*(getattr(part, field.name) for field in fields(part))).encode())
+        elif isinstance(part, Mapping):
+            state.update(digest(*part.items()).encode())
+        elif isinstance(part, list | tuple | np.ndarray):
+            state.update(digest(*part).encode())
+        elif isinstance(part, str | bytes | int | float | np.generic | None):
+            state.update(repr(part).encode())
+        else:
+            raise TypeError(f"cannot digest a {type(part).__name__}")
+        state.update(b"\0")
+    return state.hexdigest()
+
+
+@cache
+def code_version() -> str:
+    """A digest of the source that computes results, so that edited code never meets an old entry."""
+    root = Path(__file__).parent.parent
+    sources = sorted(path for folder in _COMPUTING_FOLDERS for path in (root / folder).rglob("*.py"))
+    return digest(*(path.read_bytes() for path in sources))
+
+
+def cached(kind: str, inputs: Any, compute: Callable[[], Arrays]) -> Arrays:
+    """The arrays that `compute` gives for `inputs`. A damaged entry is computed again."""
+    path = cache_folder() / kind / digest(code_version(), inputs)
+    if (arrays := _read(path)) is not None:
+        return arrays
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if (arrays := _read(path)) is not None:
+            return arrays
+        body = save({name: np.asarray(array, order="C") for name, array in compute().items()})
+        with replacing(path) as draft:
+            draft.write_bytes(_checksum(body) + body)
+    return load(body)
+
+
+def _checksum(body: bytes) -> bytes:
+    return blake2b(body, digest_size=_CHECKSUM_BYTES).digest()
+
+
+def _read(path: Path) -> Arrays | None:
+    try:
+        stored = path.read_bytes()
+        body = stored[_CHECKSUM_BYTES:]
+        return load(body) if stored[:_CHECKSUM_BYTES] == _checksum(body) else None
+    except (FileNotFoundError, SafetensorError):
+        return None
+
+
+def remembered(inputs: Any, build: Callable[[], Built]) -> Built:
+    """What `build` gives for `inputs`, shared by the few latest callers in this process."""
+    name = digest(inputs)
+    _recent[name] = _recent.pop(name) if name in _recent else build()
+    if len(_recent) > _MOST_REMEMBERED:
+        del _recent[next(iter(_recent))]
+    return _recent[name]

@@ -1,0 +1,90 @@
+"""Writes that either finish or leave what was there."""
+
+import json
+import shutil
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+from filelock import FileLock
+
+from auctionlab.common.errors import InputError
+
+MANIFEST = ".auctionlab-files.json"
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft path, which takes the place of `path` once the block has finished."""
+    draft = path.with_name(f".{path.name}.{uuid4().hex}.draft")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def publishing(folder: Path, marker: str, names: Iterable[str]) -> Iterator[Path]:
+    """Yield a draft folder, whose files replace the earlier results in `folder` once all are written.
+
+    `names` are the top-level files and folders to come. The file `marker` leaves first and arrives
+    last, so a folder that holds it is whole. Files that auctionlab did not write are never touched.
+    """
+    draft = folder / f".draft-{uuid4().hex}"
+    try:
+        _refuse_foreign(folder, [marker, *names])
+        draft.mkdir(parents=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot write results here: {error.strerror}") from None
+    try:
+        yield draft
+        # Ctrl-C stops only the main thread, so it cannot split the exchange.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(_exchange, draft, folder, marker).result()
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _files(folder: Path, pattern: str = "**/*") -> set[str]:
+    return {path.relative_to(folder).as_posix() for path in folder.glob(pattern) if path.is_file()}
+
+
+def _owned(folder: Path) -> set[str]:
+    try:
+        listed = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
+    except (FileNotFoundError, ValueError):
+        return set()
+    return {name for name in listed if (folder / name).resolve().is_relative_to(folder.resolve())}
+
+
+def _refuse_foreign(folder: Path, names: Iterable[str]) -> None:
+    owned = _owned(folder)
+    for name in names:
+        if (folder / name).exists() and not any(Path(file).is_relative_to(name) for file in owned):
+            raise InputError(
+                f"{folder / name} was not written by auctionlab and would be overwritten. "
+                "Move it, or choose another output folder."
+            )
+
+
+def _exchange(draft: Path, folder: Path, marker: str) -> None:
+    def record(names: set[str]) -> None:
+        with replacing(folder / MANIFEST) as manifest:
+            manifest.write_text(json.dumps(sorted(names), indent=1), encoding="utf-8")
+
+    with FileLock(folder / ".auctionlab.lock"):
+        old, new = _owned(folder), _files(draft)
+        _refuse_foreign(folder, new)
+        record(old | new)
+        for name in sorted(old, key=lambda name: name != marker):
+            (folder / name).unlink(missing_ok=True)
+        for name in sorted(new, key=lambda name: name == marker):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (draft / name).replace(folder / name)
+        for parent in {(folder / name).parent for name in old - new} - {folder}:
+            if parent.is_dir() and not any(parent.iterdir()):
+                parent.rmdir()
+        record(new)

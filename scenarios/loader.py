@@ -1,0 +1,93 @@
+"""From a path, a bundled name or a mapping to a scenario whose every arm is known to be valid."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from auctionlab.common.errors import InputError
+from auctionlab.scenarios import yaml_text
+from auctionlab.scenarios.changes import arm, on_day, scheduled_days, under, with_changes, written
+from auctionlab.scenarios.problems import Problem, ScenarioError, dotted, validated
+from auctionlab.scenarios.schema import BASELINE, Scenario
+from auctionlab.scenarios.section import suggest
+
+ScenarioSource = Scenario | Mapping[str, Any] | str | PathLike[str]
+MOST_BYTES = 4 * 2**20
+_MOST_PROBLEMS_SHOWN = 10
+
+
+def bundled() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((Path(__file__).parent / "bundled").glob("*.yaml"))}
+
+
+def load_scenario(source: ScenarioSource, changes: Mapping[str, Any] | None = None) -> Scenario:
+    """Read and check a scenario, after replacing the dotted keys in `changes`.
+
+    Raises `InputError` with the file, line, key and likely fix of each mistake.
+    """
+    text = None
+    if isinstance(source, Scenario):
+        data = written(source)
+    elif isinstance(source, Mapping):
+        data = yaml_text.unshared(dict(source))
+    else:
+        text = _read(source)
+        data = yaml_text.parse(text, str(source))
+        if not isinstance(data, dict):
+            raise InputError(f"{source}:1: a scenario is a mapping of keys, such as 'advertisers:'.")
+        data = {"name": Path(source).stem} | data
+    try:
+        scenario = validated(with_changes(data, changes or {}))
+        _check_arms(scenario)
+    except ScenarioError as error:
+        shown = error.problems[:_MOST_PROBLEMS_SHOWN]
+        lines = (f"{_place(problem, source, text, changes or {})}{problem}" for problem in shown)
+        raise InputError("\n".join(lines)) from None
+    return scenario
+
+
+def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
+    """The changes that ``--set KEY=VALUE`` options spell."""
+    changes = {}
+    for setting in settings:
+        key, equals, value = setting.partition("=")
+        if not (equals and key.strip() and value.strip()):
+            raise InputError(f"--set {setting}: expected KEY=VALUE, such as mechanism.reserve=0.3.")
+        changes[key.strip()] = yaml_text.parse(value, f"--set {key}")
+    return changes
+
+
+def _read(source: str | PathLike[str]) -> bytes:
+    path = Path(source)
+    if not path.is_file() and str(source) in bundled():
+        path = bundled()[str(source)]
+    try:
+        with path.open("rb") as file:
+            text = file.read(MOST_BYTES + 1)
+    except FileNotFoundError:
+        fix = suggest(path.stem, bundled())
+        raise InputError(f"{source}: no such file, and no bundled scenario of this name. {fix}") from None
+    except OSError as error:
+        raise InputError(f"{source}: cannot read the scenario: {error.strerror}.") from None
+    if len(text) > MOST_BYTES:
+        raise InputError(f"{source}: a scenario file holds at most {MOST_BYTES // 2**20} MiB.")
+    return text
+
+
+def _check_arms(scenario: Scenario) -> None:
+    for name in (BASELINE, *scenario.variants):
+        try:
+            followed = arm(scenario, name)
+            for day in scheduled_days(followed):
+                on_day(followed, day)
+        except ScenarioError as error:
+            raise (error if name == BASELINE else under(("variants", name), error)) from None
+
+
+def _place(problem: Problem, source: object, text: bytes | None, changes: Mapping[str, Any]) -> str:
+    where = f"{dotted(problem.keys)}."
+    for key in changes:
+        if where.startswith(f"{key}.") or f"{key}.".startswith(where):
+            return f"--set {key}: "
+    return "" if text is None else f"{source}:{yaml_text.line_of(text, problem.keys)}: "

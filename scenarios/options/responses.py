@@ -1,0 +1,34 @@
+"""Options of the response models, which decide what users really do."""
+
+from typing import Annotated, ClassVar
+
+from pydantic import Field
+
+from auctionlab.scenarios.registry import Choice, built_in
+from auctionlab.scenarios.section import Number, Share
+
+Spread = Annotated[Number, Field(ge=0, le=2)]
+MeanRate = Annotated[Number, Field(ge=1e-6, le=0.9)]
+
+
+class ResponseOptions(Choice):
+    kind: ClassVar[str] = "response"
+
+
+@built_in("constant", "simulator.responses:Constant", "Every user and ad has the same CTR and CVR.")
+class ConstantOptions(ResponseOptions):
+    ctr: Share = 1
+    cvr: Share = 1
+
+
+@built_in("structural", "simulator.responses:Structural", "A formula over user and ad traits. Synthetic.")
+@built_in(
+    "learned", "simulator.learned_response:Learned", "A network fitted to a log of the structural formula."
+)
+class StructuralOptions(ResponseOptions):
+    ctr: MeanRate = 0.03
+    cvr: MeanRate = 0.05
+    user_sd: Spread = 0.4
+    ad_sd: Spread = 0.35
+    match_sd: Spread = 0.5
+    correlation: Annotated[Number, Field(ge=-1, le=1)] = 0.3
