@@ -1,0 +1,114 @@
+"""What a mechanism may see: the platform's catalog, and a block of auctions drawn from it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from auctionlab.common.arrays import Array, kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    """The platform's beliefs about every user profile and its candidate ads. It holds no truth.
+
+    Tables are shaped candidates × profiles. A last axis of length 1 stands for every profile alike.
+    """
+
+    slots: Array
+    """The factor by which each slot multiplies an ad's CTR."""
+    ads: Array
+    """Ad ids."""
+    sponsors: Array
+    """Advertiser ids, sides × candidates × profiles. An ad has one sponsor per side, or −1 for none."""
+    pctr: Array
+    pcvr: Array
+    segments: Array
+    """The traffic segment of each profile."""
+    user_features: Array
+    """Profiles × features."""
+    ad_features: Array
+    """Ad ids × features."""
+    names: tuple[str, ...]
+    """By advertiser id, as are `groups` and `order_values`."""
+    groups: tuple[str, ...]
+    order_values: Array
+    derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
+    """Tables that mechanisms computed from this catalog; see `Mechanism.tables`."""
+
+    def __deepcopy__(self, memo: Any) -> "Catalog":
+        return self
+
+
+class Auctions:
+    """A block of requests. Its arrays are shaped candidates × requests, or broadcast to that."""
+
+    def __init__(self, catalog: Catalog, profiles: Array, keys: Array, rows: Array | None = None) -> None:
+        self.catalog = catalog
+        self.slots = catalog.slots
+        self.profiles = profiles
+        self.keys = keys
+        """One 64-bit key per request: the only source of a mechanism's randomness."""
+        self.rows = rows
+        """The catalog row of each candidate, where the block holds only some of the candidates."""
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def lookup(self, table: Array) -> Array:
+        """A table's entries for this block. Axes before candidates × profiles are kept."""
+        if table.ndim > 2:
+            parts = [self.lookup(part) for part in table]
+            return parts[0][None] if len(parts) == 1 else np.stack(parts)
+        if self.rows is not None:
+            return _gather_rows(table, self.rows, self.profiles)
+        return table if table.shape[1] == 1 else _gather(table, self.profiles)
+
+    def take(self, requests: Array, rows: Array | None = None) -> "Auctions":
+        """Some of the requests, and optionally only the candidates `rows` of each."""
+        if self.rows is not None:
+            rows = self.rows[:, requests] if rows is None else self.rows[rows, requests]
+        return Auctions(self.catalog, self.profiles[requests], self.keys[requests], rows)
+
+    @cached_property
+    def pctr(self) -> Array:
+        return widened(self.lookup(self.catalog.pctr), len(self))
+
+    @cached_property
+    def pcvr(self) -> Array:
+        return widened(self.lookup(self.catalog.pcvr), len(self))
+
+    @cached_property
+    def ads(self) -> Array:
+        return self.lookup(self.catalog.ads)
+
+    @cached_property
+    def sponsors(self) -> Array:
+        return self.lookup(self.catalog.sponsors)
+
+
+def widened(entries: Array, requests: int) -> Array:
+    """A block's entries with one column for each request."""
+    return entries if entries.shape[-1] == requests else np.repeat(entries, requests, axis=-1)
+
+
+@kernel
+def _gather(table: Array, profiles: Array) -> Array:
+    block = np.empty((len(table), len(profiles)), table.dtype)
+    for candidate in range(len(table)):
+        source, target = table[candidate], block[candidate]
+        for request in range(len(profiles)):
+            target[request] = source[np.uint32(profiles[request])]
+    return block
+
+
+@kernel
+def _gather_rows(table: Array, rows: Array, profiles: Array) -> Array:
+    block = np.empty(rows.shape, table.dtype)
+    stride = int(table.shape[1] > 1)
+    for candidate in range(len(rows)):
+        for request in range(len(profiles)):
+            row, column = rows[candidate, request], profiles[request] * stride
+            block[candidate, request] = table[np.uint32(row), np.uint32(column)]
+    return block

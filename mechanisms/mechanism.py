@@ -1,0 +1,68 @@
+"""The contract of a mechanism."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+from auctionlab.common.arrays import Array
+from auctionlab.mechanisms.auctions import Auctions, Catalog
+from auctionlab.mechanisms.outcome import Allocation
+from auctionlab.scenarios.distributions import Quantity
+from auctionlab.scenarios.options.mechanisms import MechanismOptions
+
+Tables = TypeVar("Tables")
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """Unreported auctions for a mechanism to learn from."""
+
+    catalog: Catalog
+    draw: Callable[[int, int], tuple[Auctions, Array]]
+    """``draw(requests, batch)`` gives auctions and their truthful bids. Each batch number is fresh."""
+    values: Mapping[str, Quantity]
+    """Each group's value per conversion, as the scenario states it."""
+    seed: int
+
+
+class Mechanism:
+    """Decides who is shown and who pays. A simple mechanism writes only `clear`."""
+
+    Options: ClassVar[type[MechanismOptions]] = MechanismOptions
+    cost: ClassVar[float] = 1
+    """Roughly how many times slower than GSP it clears. Bid landscapes use smaller samples to match."""
+
+    def __init__(self, options: Any) -> None:
+        self.options = options
+
+    def fit(self, pilot: Pilot) -> None:
+        """Learn from pilot auctions. This is the only step that may change the mechanism."""
+
+    def prepare(self, auctions: Auctions) -> Any:
+        """Do the work that needs no bids. The result may be cleared at many different bids."""
+        return auctions
+
+    def clear(self, prepared: Any, bids: Array) -> Allocation:
+        """Fill the pages and set prices per click, each request by itself.
+
+        `bids` is float32, sides × candidates × requests, per click, and must not be changed. An ad
+        whose bids sum to 0 is not in the auction.
+        """
+        raise NotImplementedError
+
+    def rivals(self, prepared: Any, bids: Array) -> Array | None:
+        """Optionally, the few candidates (× requests, −1 for none) that can matter to any one ad.
+
+        Counterfactuals then clear each ad against those alone.
+        """
+        return None
+
+    def tables(self, catalog: Catalog, build: Callable[[Catalog], Tables]) -> Tables:
+        """What `build` makes of a catalog, computed once: for work that depends on the profile alone."""
+        slot = (self, build.__name__)
+        if slot not in catalog.derived:
+            catalog.derived[slot] = build(catalog)
+        return catalog.derived[slot]
+
+    def __deepcopy__(self, memo: Any) -> "Mechanism":
+        return self

@@ -1,0 +1,95 @@
+"""The best few candidates of each request, with ties broken by the request's key."""
+
+from typing import Any
+
+import numpy as np
+
+from auctionlab.common.arrays import Array, inline, kernel
+from auctionlab.mechanisms.auctions import Auctions
+
+u32, i64 = np.uint32, np.int64
+_TILE = 256
+_NO_ROWS = np.empty((0, 0), np.int32)
+_FIRST, _SECOND = 0x7FEB352D, 0x846CA68B  # Wellons's "lowbias32" multipliers
+_FIRST_INVERSE, _SECOND_INVERSE = pow(_FIRST, -1, 2**32), pow(_SECOND, -1, 2**32)
+
+
+def rank(auctions: Auctions, scores: Array, depth: int) -> tuple[Array, Array]:
+    """The candidates with the `depth` highest scores, and those scores, each depth × requests.
+
+    A score of 0 or less is out. Where too few are left, the candidate is −1 and the score 0.
+    """
+    rows = _NO_ROWS if auctions.rows is None else auctions.rows
+    return _rank(np.ascontiguousarray(scores, np.float32).view(np.int32), auctions.keys, rows, depth)
+
+
+@inline
+def _shuffle(x: Any) -> Any:
+    x = u32(u32(x ^ (x >> u32(16))) * u32(_FIRST))
+    return u32(u32(x ^ (x >> u32(15))) * u32(_SECOND))
+
+
+@inline
+def _unshuffle(x: Any) -> Any:
+    x = u32(x * u32(_SECOND_INVERSE))
+    x = u32(u32(x ^ (x >> u32(15)) ^ (x >> u32(30))) * u32(_FIRST_INVERSE))
+    return u32(x ^ (x >> u32(16)))
+
+
+@inline
+def _packed(score_bits: Any, row: Any, salt: Any) -> Any:
+    """Positive floats order as their bits do. Below those, a keyed shuffle of the row breaks ties."""
+    return (i64(score_bits) << 32) | i64(_shuffle(u32(u32(row) + salt)))
+
+
+@kernel
+def _rank(score_bits: Array, keys: Array, rows: Array, depth: int) -> tuple[Array, Array]:
+    candidates, requests = score_bits.shape
+    order = np.empty((depth, requests), np.int32)
+    top_bits = np.empty((depth, requests), np.int32)
+    # Each request's list is kept in bands of four places, small enough to stay in the L1 cache.
+    bands = np.empty(((depth + 3) // 4, 4 * _TILE), np.int64)
+    sinking, salts = np.empty(_TILE, np.int64), np.empty(_TILE, np.uint32)
+    for start in range(0, requests, _TILE):
+        size = min(_TILE, requests - start)
+        bands[:] = 0
+        for r in range(size):
+            salts[r] = keys[start + r]
+        for candidate in range(candidates):
+            bits = score_bits[candidate, start:]
+            if len(rows):
+                own_rows = rows[candidate, start:]
+                for r in range(size):
+                    sinking[r] = _packed(bits[r], own_rows[r], salts[r])
+            else:
+                for r in range(size):
+                    sinking[r] = _packed(bits[r], candidate, salts[r])
+            for index in range(min(len(bands), candidate // 4 + 1)):
+                band = bands[index]
+                for r in range(size):
+                    x = sinking[r]
+                    for place in range(4):
+                        held = band[place * _TILE + r]
+                        band[place * _TILE + r], x = max(x, held), min(x, held)
+                    sinking[r] = x
+        for place in range(depth):
+            held_here = bands[place // 4, place % 4 * _TILE :]
+            order_here, bits_here = order[place, start:], top_bits[place, start:]
+            for r in range(size):
+                bits_here[r] = held_here[r] >> 32
+                row = np.int32(_unshuffle(u32(held_here[r])) - salts[r])
+                order_here[r] = row if held_here[r] >> 32 else -1
+    return (_positions(order, rows, score_bits) if len(rows) else order), top_bits.view(np.float32)
+
+
+@kernel
+def _positions(catalog_rows: Array, rows: Array, score_bits: Array) -> Array:
+    """Where each catalog row stands among the candidates of a shortened block."""
+    positions = np.full(catalog_rows.shape, -1, np.int32)
+    for place in range(len(catalog_rows)):
+        wanted, found = catalog_rows[place], positions[place]
+        for candidate in range(len(rows)):
+            row, bits = rows[candidate], score_bits[candidate]
+            for r in range(len(wanted)):
+                found[r] = candidate if (row[r] == wanted[r]) & (bits[r] > 0) else found[r]
+    return positions
