@@ -1,0 +1,1 @@
+"""CTR and CVR models and their training."""

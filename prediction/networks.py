@@ -1,0 +1,67 @@
+"""Training and running torch networks so that the same inputs always give the same bits."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from auctionlab.common import progress
+from auctionlab.common.arrays import Array
+from auctionlab.common.cache import Arrays, cached
+
+
+@contextmanager
+def repeatable(seed: int = 0) -> Iterator[None]:
+    """Seed torch and hold it to one thread, whose sums have one order. The caller's state is put back."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed % 2**63)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def train(network: nn.Module, loss_at: Callable[[int], Tensor], steps: int, rate: float, title: str) -> None:
+    """Minimize ``loss_at(step)`` with Adam. The rate rises for a tenth of the steps, then falls to 0."""
+    optimizer = torch.optim.Adam(network.parameters(), fused=True)
+    network.train()
+    with progress.task(title, steps) as advance:
+        for step in range(steps):
+            optimizer.param_groups[0]["lr"] = rate * min(
+                10 * (step + 1) / steps, (steps - step) / (0.9 * steps)
+            )
+            optimizer.zero_grad()
+            loss_at(step).backward()
+            optimizer.step()
+            advance(1)
+    network.eval()
+
+
+def load_or_train(network: nn.Module, inputs: Any, fit: Callable[[], None]) -> None:
+    """Give `network` the weights that `fit` leaves in it, from the cache if `inputs` were seen before."""
+
+    def weights() -> Arrays:
+        fit()
+        return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+
+    stored = cached("networks", inputs, weights)
+    network.load_state_dict({name: torch.tensor(array) for name, array in stored.items()})
+    network.eval()
+
+
+def run_in_tiles(function: Callable[..., Tensor], *inputs: Array, tile: int = 2048) -> Array:
+    """Apply `function` to rows in padded tiles, since torch's output varies with the batch size."""
+    rows = len(inputs[0])
+    outputs = []
+    with repeatable(), torch.inference_mode():
+        for start in range(0, max(rows, 1), tile):
+            padded = [np.zeros((tile, *part.shape[1:]), part.dtype) for part in inputs]
+            for target, part in zip(padded, inputs, strict=True):
+                target[: rows - start] = part[start : start + tile]
+            outputs.append(function(*map(torch.from_numpy, padded))[: rows - start].numpy())
+    return np.concatenate(outputs)
