@@ -1,0 +1,1 @@
+"""Advertisers and their bidding rules."""

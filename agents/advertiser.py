@@ -1,0 +1,46 @@
+"""The advertiser as a Mesa agent: it decides, day by day, whether to stay and how much to commit."""
+
+import math
+from typing import TYPE_CHECKING
+
+import mesa
+
+from auctionlab.agents.roster import Member
+from auctionlab.scenarios.groups import Group
+
+if TYPE_CHECKING:
+    from mesa import Model
+
+_DEFAULT_HALF_LIFE_DAYS = 3
+
+
+class Advertiser(mesa.Agent):
+    def __init__(self, model: "Model", advertiser_id: int, member: Member) -> None:
+        super().__init__(model)
+        # Mesa's own counter restarts in a copied model, and would keep every model alive.
+        self.unique_id = advertiser_id
+        mesa.Agent._ids.pop(model, None)
+        self.member = member
+        self.has_left = False
+        self.budget_factor = 1.0
+        self.recent_value = 0.0
+        self.recent_spend = 0.0
+
+    def satisfaction(self, spec: Group) -> float:
+        """Recent value per unit of spend, over the return that the advertiser requires, within 1/10 to 10."""
+        if self.recent_spend == 0:
+            return 10.0 if self.recent_value > 0 else 1.0
+        return min(max(self.recent_value / self.recent_spend / spec.required_return, 0.1), 10.0)
+
+    def review_day(self, spec: Group, value: float, spend: float, luck: float) -> None:
+        """React to a finished day. `luck` is a uniform draw."""
+        response = spec.budget_response
+        keep = 0.5 ** (1 / (response.half_life_days if response else _DEFAULT_HALF_LIFE_DAYS))
+        self.recent_value = keep * self.recent_value + value
+        self.recent_spend = keep * self.recent_spend + spend
+        satisfaction = self.satisfaction(spec)
+        if response:
+            wanted = min(max(satisfaction**response.elasticity, 1 / response.limit), response.limit)
+            self.budget_factor = math.exp(keep * math.log(self.budget_factor) + (1 - keep) * math.log(wanted))
+        if spec.exit:
+            self.has_left = luck < spec.exit.daily_chance * satisfaction**-spec.exit.sensitivity

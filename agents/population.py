@@ -1,0 +1,106 @@
+"""All of a market's advertisers: who is in it, with what budget, and bidding how."""
+
+from collections.abc import Iterable
+
+import mesa
+import numpy as np
+
+from auctionlab.agents.advertiser import Advertiser
+from auctionlab.agents.roster import Member, Roster, founders
+from auctionlab.agents.team import Moment, Team
+from auctionlab.common.arrays import Array
+from auctionlab.common.keys import generator, key, uniforms
+from auctionlab.scenarios.schema import Scenario
+
+
+class Population:
+    def __init__(self, model: mesa.Model, scenario: Scenario) -> None:
+        self.model = model
+        self.scenario = scenario
+        self.agents: list[Advertiser] = []
+        self.roster = Roster.draw(scenario.seed, {}, [])
+        self.teams: dict[str, Team] = {}
+        self.multipliers = np.zeros((0, 1), np.float32)
+        self.participation = np.ones(0)
+        self.enrol(scenario)
+
+    def enrol(self, scenario: Scenario, entrants: Iterable[Member] = ()) -> None:
+        """Take on a scenario's groups. Advertisers that it no longer holds keep their ids."""
+        self.scenario = scenario
+        members = list(dict.fromkeys([*self.roster.members, *founders(scenario), *entrants]))
+        self.agents += [Advertiser(self.model, i, members[i]) for i in range(len(self.agents), len(members))]
+        self.roster = Roster.draw(scenario.seed, {**self.roster.specs, **scenario.advertisers}, members)
+        self._take_stock()
+
+    def presence(self, scenario: Scenario) -> Array:
+        """Who takes part under `scenario`."""
+        counts = {name: group.count for name, group in scenario.advertisers.items()}
+        held = [a.member.number < counts.get(a.member.group, -np.inf) and not a.has_left for a in self.agents]
+        return np.array(held, np.bool_)
+
+    def budgets(self, roster: Roster, present: Array) -> Array:
+        """Today's budgets under a roster's terms."""
+        factors = np.array([agent.budget_factor for agent in self.agents])
+        return np.where(present, roster.daily_budget * factors, 0)
+
+    def _take_stock(self) -> None:
+        self.present = self.presence(self.scenario)
+        self.budget = self.budgets(self.roster, self.present)
+
+    def form_teams(self, typical_pcvr: Array) -> None:
+        """Give each group its rule. A rule that stays the same keeps what it has learned."""
+        roster, segments = self.roster, self.scenario.users.segments
+        for name, ids in roster.ids.items():
+            if len(ids):
+                team = Team(name, roster.specs[name], ids, roster.goals(ids, typical_pcvr), segments)
+                if name in self.teams:
+                    team.inherit(self.teams[name])
+                self.teams[name] = team
+        columns = segments if any(team.tilts for team in self.teams.values()) else 1
+        self.multipliers = np.zeros((len(roster), columns), np.float32)
+        self.participation = np.ones(len(roster))
+        self._post_bids(self.teams.values())
+
+    def start_day(self, luck: int, day: int) -> None:
+        for team in self.teams.values():
+            team.estimate_values(luck, day, self.roster.keys)
+        self._post_bids(self.teams.values())
+
+    def react(self, moment: Moment) -> None:
+        """Let every team adapt to the same bids, then post the new ones together."""
+        adaptive = [team for team in self.teams.values() if team.rule.sees != "nothing"]
+        for team in adaptive:
+            team.react(moment)
+        self._post_bids(adaptive)
+
+    def _post_bids(self, teams: Iterable[Team]) -> None:
+        for team in teams:
+            team.post_bids(self.multipliers, self.participation)
+
+    def review_day(self, luck: int, day: int, value: Array, spend: Array) -> bool:
+        """Let advertisers move their budgets, leave and enter. Returns whether anyone came or went."""
+        reviewing = {
+            n: g for n, g in self.scenario.advertisers.items() if g.entry or g.exit or g.budget_response
+        }
+        if not reviewing:
+            return False
+        draws = uniforms(key(luck, "exit", day), self.roster.keys)
+        entrants: list[Member] = []
+        for name, spec in reviewing.items():
+            ids = self.roster.ids[name]
+            members = [self.agents[i] for i in ids[self.present[ids]]]
+            for agent in members:
+                i = agent.unique_id
+                agent.review_day(spec, value[i], spend[i], draws[i])
+            if spec.entry:
+                appeal = np.exp(np.mean([np.log(agent.satisfaction(spec)) for agent in members] or [0]))
+                rate = spec.entry.per_day * min(appeal**spec.entry.sensitivity, 10)
+                last = min([0, *(self.agents[i].member.number for i in ids)])
+                arrivals = generator(luck, "entry", name, day).poisson(rate)
+                entrants += [Member(name, last - 1 - n) for n in range(arrivals)]
+        before = self.present
+        if entrants:
+            self.enrol(self.scenario, entrants)
+        else:
+            self._take_stock()
+        return not np.array_equal(before, self.present)

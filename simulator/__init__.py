@@ -1,0 +1,1 @@
+"""The market: its clock, traffic, users, exchange and ledger."""

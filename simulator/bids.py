@@ -1,0 +1,161 @@
+"""A block's bids, and keeping them within budgets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from auctionlab.common.arrays import Array, entry, kernel
+from auctionlab.mechanisms.auctions import Auctions
+from auctionlab.simulator.ledger import BLOCKED
+
+NO_DECIDERS = np.empty((0, 0), np.int32)
+ANYONE = -1
+
+
+@dataclass
+class Bids:
+    """Arrays are sides × candidates × requests. An ad that is out has 0 in all of them."""
+
+    truthful: Array
+    placed: Array
+    cover: Array
+    """What must be left of the sponsor's budget: its bids on all the slots that it could win."""
+    most_cover: Array
+    """By advertiser: at least its largest `cover` in the block."""
+
+    @classmethod
+    def place(
+        cls, auctions: Auctions, truthful: Array, multipliers: Array, remaining: Array, books: Array
+    ) -> "Bids":
+        """Bid each sponsor's multiplier, and withdraw the bids that its budget cannot cover."""
+        sponsors = auctions.sponsors
+        placed, most = _multiplied(
+            truthful, sponsors, multipliers, auctions.catalog.segments, auctions.profiles
+        )
+        cover = placed
+        if len(placed) > 1:
+            cover, most = _joint_cover(placed, sponsors, len(auctions.slots), len(multipliers))
+        withdraw(truthful, placed, cover, most, sponsors, remaining, books, ANYONE, 0, NO_DECIDERS, _NO_FLAGS)
+        return cls(truthful, placed, cover, most)
+
+
+_NO_FLAGS = np.empty(0, np.bool_)
+
+
+@kernel
+def _multiplied(
+    truthful: Array, sponsors: Array, multipliers: Array, segments: Array, profiles: Array
+) -> tuple[Array, Array]:
+    placed = np.empty_like(truthful)
+    # Floats of one sign order as their bits do, and a maximum of integers vectorizes.
+    placed_bits, most_bits = placed.view(np.int32), np.zeros(len(multipliers), np.int32)
+    by_segment = multipliers.shape[1] > 1
+    for side in range(len(truthful)):
+        for candidate in range(truthful.shape[1]):
+            owners, worth = sponsors[side, candidate], truthful[side, candidate]
+            row, bits = placed[side, candidate], placed_bits[side, candidate]
+            if len(owners) == 1 and not by_segment:
+                multiplier, most = multipliers[owners[0], 0], most_bits[owners[0]]
+                for r in range(len(row)):
+                    row[r] = worth[r] * multiplier
+                for r in range(len(row)):
+                    most = max(most, bits[r])
+                most_bits[owners[0]] = most
+            else:
+                for r in range(len(row)):
+                    owner = entry(owners, r)
+                    row[r] = worth[r] * multipliers[owner, segments[profiles[r]] if by_segment else 0]
+                    most_bits[owner] = max(most_bits[owner], bits[r])
+    return placed, most_bits.view(np.float32)
+
+
+@kernel
+def _joint_cover(placed: Array, sponsors: Array, slots: int, advertisers: int) -> tuple[Array, Array]:
+    """The sum of each sponsor's highest bids in a request, one for each slot."""
+    cover, most = np.zeros_like(placed), np.zeros(advertisers, np.float32)
+    highest = np.zeros((advertisers, slots), np.float32)
+    for r in range(placed.shape[2]):
+        column = min(r, sponsors.shape[2] - 1)
+        for step in range(3):  # clear, collect, add up
+            for side in range(len(placed)):
+                for candidate in range(placed.shape[1]):
+                    owner, bid = sponsors[side, candidate, column], placed[side, candidate, r]
+                    if bid == 0:
+                        continue
+                    total = 0.0
+                    for slot in range(slots):
+                        held = highest[owner, slot] if step else np.float32(0)
+                        total += float(held)
+                        highest[owner, slot] = max(held, bid) if step == 1 else held
+                        bid = min(held, bid)
+                    if step == 2:
+                        cover[side, candidate, r] = total * (1 + 2.0**-23)
+                        most[owner] = max(most[owner], cover[side, candidate, r])
+    return cover, most
+
+
+@kernel
+def withdraw(
+    truthful: Array,
+    placed: Array,
+    cover: Array,
+    most_cover: Array,
+    sponsors: Array,
+    remaining: Array,
+    books: Array,
+    sponsor: int,
+    start: int,
+    deciders: Array,
+    stale: Array,
+) -> None:
+    """From request `start` on, take out the ads that `sponsor` (or `ANYONE`) can no longer cover.
+
+    Flags as `stale` each request that was cleared with such an ad among its `deciders`.
+    """
+    if sponsor == ANYONE and not np.any(remaining < most_cover):
+        return
+    for side in range(len(placed)):
+        for candidate in range(placed.shape[1]):
+            owners, needed = sponsors[side, candidate], cover[side, candidate]
+            if len(owners) == 1 and remaining[owners[0]] >= most_cover[owners[0]]:
+                continue
+            if sponsor != ANYONE:
+                appearances = 0
+                for owner in owners:
+                    appearances += owner == sponsor
+                if not appearances:
+                    continue
+            for r in range(start, len(needed)):
+                owner = entry(owners, r)
+                if (sponsor == ANYONE or owner == sponsor) and needed[r] > remaining[owner]:
+                    books[owner, BLOCKED] += 1
+                    needed[r] = 0
+                    for each_side in range(len(placed)):
+                        truthful[each_side, candidate, r] = placed[each_side, candidate, r] = 0
+                    if len(stale):
+                        decided = len(deciders) == 0
+                        for place in range(len(deciders)):
+                            decided |= deciders[place, r] == candidate
+                        stale[r] |= decided
+
+
+@kernel
+def tally(truthful: Array, placed: Array, sponsors: Array, units: Array, tallies: Array) -> None:
+    """Add up auctions entered, bids and truthful bids, in whole `units` so that their order cannot matter."""
+    for side in range(len(placed)):
+        for candidate in range(placed.shape[1]):
+            owners, worth, bid = sponsors[side, candidate], truthful[side, candidate], placed[side, candidate]
+            if len(owners) == 1:
+                scale, entered, bids, truths = units[owners[0]], 0, np.int64(0), np.int64(0)
+                for r in range(len(bid)):
+                    entered += worth[r] > 0
+                    bids += np.int64(bid[r] * scale)
+                    truths += np.int64(worth[r] * scale)
+                tallies[owners[0], 0] += entered
+                tallies[owners[0], 1] += bids
+                tallies[owners[0], 2] += truths
+            else:
+                for r, owner in enumerate(owners):
+                    tallies[owner, 0] += worth[r] > 0
+                    tallies[owner, 1] += np.int64(bid[r] * units[owner])
+                    tallies[owner, 2] += np.int64(worth[r] * units[owner])

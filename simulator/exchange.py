@@ -1,0 +1,150 @@
+"""Serving requests: bids, the mechanism, users' actions and the books, a block at a time."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from auctionlab.common.arrays import Array
+from auctionlab.common.errors import InputError
+from auctionlab.mechanisms.auctions import Auctions
+from auctionlab.mechanisms.outcome import Outcome
+from auctionlab.mechanisms.rules import broken_rule
+from auctionlab.simulator.bids import NO_DECIDERS, Bids, tally
+from auctionlab.simulator.ledger import AUCTIONS, BIDS, TRUTHFUL_BIDS, Day, Ledger
+from auctionlab.simulator.policy import Policy
+from auctionlab.simulator.settlement import draw_clicks, settle
+from auctionlab.simulator.traffic import Requests
+
+_ENTRIES_PER_BLOCK = 96 * 1024
+"""Small enough for a block's arrays to stay near the core, large enough to hide Python's overhead."""
+
+
+@dataclass
+class Round:
+    """What a market brings to one round."""
+
+    blocks: Iterable[tuple[Requests, Array | None]]
+    """Requests, each block with the factor by which its users' state multiplies their CTR, if any."""
+    multipliers: Array
+    participation: Array
+    share_of_rest: float
+    conversion_factor: float
+
+
+@dataclass(frozen=True)
+class Served:
+    """A settled block. Arrays without a note are slots × requests."""
+
+    policy: Policy
+    requests: Requests
+    auctions: Auctions
+    bids: Bids
+    outcome: Outcome
+    actions: Array
+    """`IGNORED`, `CLICKED` or `CONVERTED`."""
+
+
+class Observer(Protocol):
+    def see(self, served: Served) -> None: ...
+
+
+class Exchange:
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self.ledger = Ledger()
+
+    def block_size(self) -> int:
+        sides, candidates, _ = self.policy.catalog.sponsors.shape
+        return max(256, min(8192, _ENTRIES_PER_BLOCK // max(1, sides * candidates)))
+
+    def serve(self, round: Round, observers: Sequence[Observer] = ()) -> None:
+        policy, ledger = self.policy, self.ledger
+        ledger.open_round(round.share_of_rest)
+        participation = round.participation if round.participation.min(initial=1) < 1 else None
+        units = _tally_units(policy.values.typical_bid, round.multipliers)
+        tallies = np.zeros((len(units), 3), np.int64)
+        for requests, attention in round.blocks:
+            ledger.round_requests += len(requests)
+            if not (len(requests) and len(policy.catalog.ads)):
+                continue
+            auctions, truthful = policy.offer(requests, participation)
+            bids = Bids.place(auctions, truthful, round.multipliers, ledger.remaining, ledger.round)
+            outcome, actions = self._settle(auctions, bids, attention, round.conversion_factor)
+            tally(bids.truthful, bids.placed, auctions.sponsors, units, tallies)
+            for observer in observers:
+                observer.see(Served(policy, requests, auctions, bids, outcome, actions))
+        ledger.round[:, AUCTIONS] = tallies[:, 0]
+        ledger.round[:, BIDS : TRUTHFUL_BIDS + 1] = tallies[:, 1:] / units[:, None]
+        ledger.close_round()
+
+    def close_day(self, number: int, present: Array) -> Day:
+        roster = self.policy.roster
+        allowed = roster.allowed_per_value, roster.allowed_per_conversion, roster.allowed_per_click
+        return self.ledger.close_day(number, allowed, present)
+
+    def _settle(
+        self, auctions: Auctions, bids: Bids, attention: Array | None, conversion_factor: float
+    ) -> tuple[Outcome, Array]:
+        """Settle a block as if request by request: what a spent budget touches is cleared again."""
+        policy, ledger = self.policy, self.ledger
+        outcome, actions = self._clear(auctions, bids.placed, attention)
+        stale = np.zeros(len(auctions), np.bool_)
+        settled = 0
+        while True:
+            settled = settle(
+                settled,
+                auctions.keys,
+                auctions.profiles,
+                auctions.sponsors,
+                bids.truthful,
+                bids.placed,
+                bids.cover,
+                bids.most_cover,
+                outcome.winners,
+                outcome.prices,
+                outcome.predicted_clicks(auctions),
+                NO_DECIDERS if outcome.deciders is None else outcome.deciders,
+                stale,
+                actions,
+                policy.catalog.pcvr,
+                policy.world.cvr,
+                conversion_factor,
+                policy.roster.order_value,
+                policy.roster.maximizes_value,
+                ledger.remaining,
+                ledger.round,
+                ledger.by_slot,
+                ledger.pending,
+                ledger.now,
+                ledger.delay,
+            )
+            if settled == len(auctions):
+                return outcome, actions
+            touched = stale.nonzero()[0]
+            stale[:] = False
+            again, actions[:, touched] = self._clear(
+                auctions.take(touched),
+                bids.placed.take(touched, 2),
+                None if attention is None else attention[touched],
+            )
+            outcome.put(touched, again)
+
+    def _clear(self, auctions: Auctions, bids: Array, attention: Array | None) -> tuple[Outcome, Array]:
+        mechanism = self.policy.mechanism
+        outcome = mechanism.clear(mechanism.prepare(auctions), bids).pages(auctions)
+        built_in = type(mechanism).__module__.startswith("auctionlab.")
+        if not built_in and (problem := broken_rule(auctions, bids, outcome)):
+            raise InputError(f"mechanism: {mechanism.options.type} broke a rule: {problem}.")
+        outcome.predicted_clicks(auctions)
+        rates = self.policy.world.click_rates(auctions.profiles, outcome.winners)
+        if attention is not None:
+            rates *= attention
+        return outcome, draw_clicks(auctions.keys, rates)
+
+
+def _tally_units(typical_bid: Array, multipliers: Array) -> Array:
+    """Units per coin: a power of two that makes each advertiser's typical bid about 2 ** 30."""
+    _, exponent = np.frexp(typical_bid * np.maximum(multipliers[:, 0], 1))
+    return np.ldexp(np.float32(1), np.minimum(30 - exponent, 120))

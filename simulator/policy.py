@@ -1,0 +1,122 @@
+"""A policy in its world: what the platform believes, and the mechanism that it runs."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from auctionlab.agents.roster import Roster, founders
+from auctionlab.common.arrays import Array
+from auctionlab.common.cache import remembered
+from auctionlab.common.keys import derive_all, key
+from auctionlab.mechanisms.auctions import Auctions, Catalog
+from auctionlab.mechanisms.mechanism import Mechanism, Pilot
+from auctionlab.scenarios.schema import Scenario
+from auctionlab.simulator.beliefs import Beliefs, Oracle, Trained
+from auctionlab.simulator.traffic import Requests, UserBase
+from auctionlab.simulator.values import Values
+from auctionlab.simulator.world import World
+
+
+@dataclass(frozen=True, eq=False)
+class Policy:
+    """Everything that stays fixed between two changes of a market. Forks share it."""
+
+    scenario: Scenario
+    roster: Roster
+    world: World
+    beliefs: Beliefs
+    catalog: Catalog
+    values: Values
+    mechanism: Mechanism
+
+    def __deepcopy__(self, memo: Any) -> "Policy":
+        return self
+
+    @classmethod
+    def build(
+        cls, scenario: Scenario, roster: Roster, present: Array, earlier: "Policy | None" = None
+    ) -> "Policy":
+        """The policy that `scenario` describes. Models that it shares with `earlier` are not fitted again."""
+        world = World.build(scenario, roster, present)
+        beliefs = _beliefs(scenario, roster, world, earlier)
+        if earlier and (earlier.world, earlier.beliefs) == (world, beliefs):
+            pctr, pcvr = earlier.catalog.pctr, earlier.catalog.pcvr
+        else:
+            pctr, pcvr = beliefs.predict(world)
+        inventory = world.inventory
+        catalog = Catalog(
+            slots=np.array(scenario.page.slots, np.float32),
+            ads=inventory.candidates,
+            sponsors=np.ascontiguousarray(inventory.ad_sponsors[:, inventory.candidates]),
+            pctr=pctr,
+            pcvr=pcvr,
+            segments=inventory.segments,
+            user_features=inventory.user_traits,
+            ad_features=inventory.ad_traits,
+            names=tuple(member.name for member in roster.members),
+            groups=tuple(member.group for member in roster.members),
+            order_values=roster.order_value,
+        )
+        keeps_mechanism = earlier and (earlier.scenario.mechanism, earlier.scenario.page) == (
+            scenario.mechanism,
+            scenario.page,
+        )
+        mechanism = (
+            earlier.mechanism
+            if earlier and keeps_mechanism
+            else scenario.mechanism.implementation()(scenario.mechanism)
+        )
+        policy = cls(scenario, roster, world, beliefs, catalog, Values(roster, catalog), mechanism)
+        if not keeps_mechanism:
+            mechanism.fit(policy.pilot())
+        return policy
+
+    @classmethod
+    def founding(cls, scenario: Scenario, earlier: "Policy | None" = None) -> "Policy":
+        """The policy over the advertisers that a scenario starts with."""
+        roster = Roster.draw(scenario.seed, scenario.advertisers, founders(scenario))
+        return cls.build(scenario, roster, np.ones(len(roster), np.bool_), earlier)
+
+    def believing(self, beliefs: Beliefs) -> "Policy":
+        """This policy with other predictions."""
+        pctr, pcvr = beliefs.predict(self.world)
+        catalog = replace(self.catalog, pctr=pctr, pcvr=pcvr)
+        return replace(self, beliefs=beliefs, catalog=catalog, values=Values(self.roster, catalog))
+
+    def offer(self, requests: Requests, participation: Array | None = None) -> tuple[Auctions, Array]:
+        """The auctions that requests give rise to, and their truthful bids."""
+        auctions = Auctions(self.catalog, requests.profiles, requests.keys)
+        return auctions, self.values.truthful(auctions, participation)
+
+    def pilot(self) -> Pilot:
+        scenario = self.scenario
+
+        def draw(requests: int, batch: int) -> tuple[Auctions, Array]:
+            keys = derive_all(key(scenario.seed, "pilot auctions", batch), np.arange(requests))
+            return self.offer(UserBase.of(scenario).requests(keys))
+
+        values = {name: spec.value for name, spec in self.roster.specs.items()}
+        return Pilot(self.catalog, draw, values, scenario.seed)
+
+    def typical_pcvr(self) -> Array:
+        """Each advertiser's mean predicted CVR, or 1 where it has none."""
+        known = self.values.typical_bid > 0
+        return np.divide(self.values.typical_bid, self.roster.value, out=np.ones(len(known)), where=known)
+
+
+def _beliefs(scenario: Scenario, roster: Roster, world: World, earlier: Policy | None) -> Beliefs:
+    model = scenario.prediction.implementation()
+    if model is Oracle:
+        return Oracle()
+    values = np.append(roster.value, 0)[world.inventory.ad_sponsors].sum(axis=0)
+    if earlier and earlier.scenario.prediction == scenario.prediction:
+        known = len(earlier.roster)
+        anew = earlier.scenario.users.response != scenario.users.response or not np.array_equal(
+            earlier.roster.quality, roster.quality[:known]
+        )
+        return earlier.beliefs.introduced_to(world, values, anew)
+    return remembered(
+        ("beliefs", scenario.seed, scenario.prediction, id(model), world, values),
+        lambda: Trained(model(scenario.prediction), world, scenario.seed).introduced_to(world, values, True),
+    )
