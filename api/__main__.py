@@ -1,0 +1,3 @@
+from auctionlab.cli import main
+
+main()

@@ -1,0 +1,47 @@
+"""A run's answer in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from auctionlab.reports.formats import Estimate, count, direction, percent
+from auctionlab.scenarios.schema import BASELINE
+
+
+def headline(arms: Mapping[str, Any], name: str) -> str:
+    """What a variant does to revenue, and whether a log replay would have misled."""
+    revenue = arms[name]["effect"]["revenue"]
+    long_run, frozen = revenue["long_run"], revenue["frozen_bids"]
+    if long_run is None:
+        return "The baseline earns nothing, so there is no relative effect on revenue."
+    settled = arms[name]["settled"] and arms[BASELINE]["settled"]
+    sentence = f"Revenue {_moves(long_run)} {'in the long run' if settled else 'so far'}."
+    if direction(long_run) * direction(frozen) < 0:
+        return f"{sentence} A replay of frozen bids gets the sign wrong, at {percent(frozen['mean'])}."
+    if frozen["low"] is not None and (
+        frozen["low"] > long_run["high"] + 1e-3 or frozen["high"] < long_run["low"] - 1e-3
+    ):
+        return f"{sentence} A replay of frozen bids would say {percent(frozen['mean'])}."
+    return sentence
+
+
+def _moves(effect: Estimate) -> str:
+    assert effect is not None
+    if abs(effect["mean"]) < 5e-5 and (effect["low"] is None or effect["high"] < 5e-5):
+        return "does not change"
+    if effect["low"] is not None and not direction(effect):
+        return "shows no clear change"
+    return f"{'rises' if effect['mean'] > 0 else 'falls'} by {percent(abs(effect['mean']), signed=False)}"
+
+
+def settling_words(arm: Mapping[str, Any]) -> str:
+    verdict = arm["settling"]
+    if arm["settled"]:
+        return (
+            f"Settled after {count(verdict['after_days'], 'day')}"
+            if verdict["after_days"]
+            else "Settled from the start"
+        )
+    state = {"drifting": "Still drifting", "cycling": "Cycling", "too_short": "Too short to tell"}[
+        verdict["state"]
+    ]
+    return f"{state}: {verdict['detail']}"

@@ -1,0 +1,1 @@
+"""Questions put to a market: replications, their estimates and their saved results."""

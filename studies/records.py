@@ -1,0 +1,79 @@
+"""What one arm leaves behind in one replication."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from auctionlab.common.arrays import Array
+from auctionlab.simulator.ledger import COLUMNS, Day
+from auctionlab.studies.gauge import Readings
+
+
+@dataclass(frozen=True)
+class Days:
+    """Finished days, stacked on the first axis. See `Day` for the fields."""
+
+    number: Array
+    requests: Array
+    books: Array
+    budget: Array
+    allowance: Array
+    present: Array
+    by_slot: Array
+
+    @classmethod
+    def of(cls, days: Sequence[Day]) -> "Days":
+        return cls(
+            *(stacked([np.asarray(getattr(day, field.name)) for day in days]) for field in fields(cls))
+        )
+
+    def since(self, day: int) -> "Days":
+        first = int(np.searchsorted(self.number, day))
+        return Days(*(part[first:] for part in vars(self).values()))
+
+    def __getitem__(self, column: str) -> Array:
+        """One of the ledger's columns, days × advertisers."""
+        return self.books[..., COLUMNS.index(column)]
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """Every round since the warm-up, on the first axis."""
+
+    requests: Array
+    revenue: Array
+    bids: Array
+    truthful_bids: Array
+    panel: Array
+    """The ids of the advertisers whose multipliers are followed."""
+    multipliers: Array
+    """Rounds × panel."""
+
+
+@dataclass(frozen=True)
+class ArmRun:
+    names: Array
+    """By advertiser id, as are the next four."""
+    groups: Array
+    objectives: Array
+    values: Array
+    gains: Array
+    """The share of its value that each advertiser could still gain by scaling its bids."""
+    days: Days
+    rounds: Rounds
+    frozen: Days | None
+    """The long-run days at the baseline's bids. None for the baseline."""
+    readings: Readings
+
+
+def stacked(arrays: Sequence[Array]) -> Array:
+    """Stack arrays that may have grown, as advertisers entered or slots were added. Zeros fill the gaps."""
+    whole = np.zeros(
+        (len(arrays), *np.max([array.shape for array in arrays], axis=0).astype(int)), arrays[0].dtype
+    )
+    for index, array in enumerate(arrays):
+        corner: tuple[Any, ...] = (index, *map(slice, array.shape))
+        whole[corner] = array
+    return whole

@@ -1,0 +1,104 @@
+"""One replication: warm a market up, then run each arm from that state."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from auctionlab.scenarios.schema import BASELINE, Scenario
+from auctionlab.simulator.ledger import BIDS, SPEND, TRUTHFUL_BIDS
+from auctionlab.simulator.market import Market
+from auctionlab.simulator.replay import Replay
+from auctionlab.studies.equilibrium import Deviations
+from auctionlab.studies.gauge import Gauge
+from auctionlab.studies.records import ArmRun, Days, Rounds
+from auctionlab.studies.request_log import LogOptions, RequestLog
+
+GAUGES: tuple[type[Gauge], ...] = ()
+_PANEL_SIZE = 64
+Logs = Mapping[str, tuple[Path, LogOptions]]
+
+
+def simulated_days(scenario: Scenario, variants: int) -> int:
+    """How often `run_replication` reports a finished day."""
+    return scenario.warmup_days + scenario.days * (1 + variants)
+
+
+def warmed_up(scenario: Scenario, replication: int, day_done: Callable[[], None]) -> Market:
+    market = Market(scenario, replication)
+    while market.day < 0:
+        market.run_until(market.day + 1)
+        day_done()
+    return market
+
+
+def run_replication(
+    arms: Mapping[str, Scenario], replication: int, logs: Logs, day_done: Callable[[], None]
+) -> dict[str, ArmRun]:
+    """`arms` holds the baseline and any variants."""
+    warm = warmed_up(arms[BASELINE], replication, day_done)
+    variants = {name: scenario for name, scenario in arms.items() if name != BASELINE}
+    gauges = [kind for kind in GAUGES if kind.is_wanted(arms)]
+    runs = {}
+    runs[BASELINE], replays = _run_arm(
+        warm.fork(), list(variants.values()), gauges, logs.get(BASELINE), day_done
+    )
+    for (name, scenario), frozen in zip(variants.items(), replays, strict=True):
+        market = warm.fork()
+        market.follow(scenario)
+        runs[name] = replace(_run_arm(market, [], gauges, logs.get(name), day_done)[0], frozen=frozen)
+    return runs
+
+
+def _run_arm(
+    market: Market,
+    replayed: Sequence[Scenario],
+    kinds: Sequence[type[Gauge]],
+    log: tuple[Path, LogOptions] | None,
+    day_done: Callable[[], None],
+) -> tuple[ArmRun, list[Days]]:
+    scenario = market.plan
+    rounds, first_long_run = (
+        days * market.rounds_per_day for days in (scenario.days, scenario.first_long_run_day)
+    )
+    deviations = Deviations(first_long_run, rounds - first_long_run)
+    present = np.flatnonzero(market.population.present)
+    panel = present[np.linspace(0, len(present) - 1, min(len(present), _PANEL_SIZE)).astype(int)]
+    totals, multipliers = np.zeros((4, rounds)), np.zeros((rounds, len(panel)), np.float32)
+    replays: list[Replay] = []
+    ledger = market.exchange.ledger
+    gauges = [kind(market) for kind in kinds]
+    market.observers.extend(gauges)
+    with ExitStack() as stack:
+        if log:
+            stack.enter_context(RequestLog(market, *log))
+        for round in range(rounds):
+            market.open_round()
+            if round == first_long_run:
+                replays = [Replay(market, variant) for variant in replayed]
+            for replay in replays:
+                replay.serve_round()
+            deviations.look(market)
+            multipliers[round] = market.population.multipliers[panel, 0]
+            market.step()
+            totals[:, round] = ledger.round_requests, *ledger.round.sum(axis=0)[[SPEND, BIDS, TRUTHFUL_BIDS]]
+            if market.round % market.rounds_per_day == 0:
+                for gauge in gauges:
+                    gauge.end_day()
+                day_done()
+    days = Days.of(market.days)
+    roster, advertisers = market.population.roster, days.budget.shape[1]
+    run = ArmRun(
+        names=np.array([member.name for member in roster.members[:advertisers]], str),
+        groups=np.array([member.group for member in roster.members[:advertisers]], str),
+        objectives=np.where(roster.maximizes_value[:advertisers], "value", "utility"),
+        values=roster.value[:advertisers],
+        gains=deviations.gains(roster, days.since(scenario.first_long_run_day)),
+        days=days,
+        rounds=Rounds(totals[0], totals[1], totals[2], totals[3], panel, multipliers),
+        frozen=None,
+        readings={name: table for gauge in gauges for name, table in gauge.readings().items()},
+    )
+    return run, [Days.of(replay.days) for replay in replays]
