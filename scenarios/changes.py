@@ -41,7 +41,7 @@ def resolved(scenario: Scenario) -> dict[str, Any]:
 
 def changed(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
     """The scenario with each dotted key replaced. A value of None removes the key."""
-    return validated(with_changes(written(scenario), changes))
+    return validated(with_changes(written(scenario), changes), scenario.folder)
 
 
 def with_changes(data: Any, changes: Mapping[str, Any]) -> Any:

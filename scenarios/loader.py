@@ -26,19 +26,20 @@ def load_scenario(source: ScenarioSource, changes: Mapping[str, Any] | None = No
 
     Raises `InputError` with the file, line, key and likely fix of each mistake.
     """
-    text = None
+    text, folder = None, Path.cwd()
     if isinstance(source, Scenario):
-        data = written(source)
+        data, folder = written(source), source.folder
     elif isinstance(source, Mapping):
         data = yaml_text.unshared(dict(source))
     else:
-        text = _read(source)
+        path = Path(source) if Path(source).is_file() else bundled().get(str(source), Path(source))
+        text, folder = _read(path, source), path.absolute().parent
         data = yaml_text.parse(text, str(source))
         if not isinstance(data, dict):
             raise InputError(f"{source}:1: a scenario is a mapping of keys, such as 'advertisers:'.")
         data = {"name": Path(source).stem} | data
     try:
-        scenario = validated(with_changes(data, changes or {}))
+        scenario = validated(with_changes(data, changes or {}), folder)
         _check_arms(scenario)
     except ScenarioError as error:
         shown = error.problems[:_MOST_PROBLEMS_SHOWN]
@@ -58,10 +59,7 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
     return changes
 
 
-def _read(source: str | PathLike[str]) -> bytes:
-    path = Path(source)
-    if not path.is_file() and str(source) in bundled():
-        path = bundled()[str(source)]
+def _read(path: Path, source: str | PathLike[str]) -> bytes:
     try:
         with path.open("rb") as file:
             text = file.read(MOST_BYTES + 1)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from reprlib import repr as brief
 from typing import Any
 
@@ -10,7 +11,7 @@ from pydantic_core import ErrorDetails
 
 from auctionlab.common.errors import InputError
 from auctionlab.scenarios.schema import Scenario
-from auctionlab.scenarios.section import suggest
+from auctionlab.scenarios.section import scenario_folder, suggest
 
 Keys = tuple[Any, ...]
 
@@ -39,11 +40,15 @@ def dotted(keys: Keys) -> str:
     return ".".join(map(str, keys))
 
 
-def validated(data: Any) -> Scenario:
+def validated(data: Any, folder: Path) -> Scenario:
+    """`folder` is where relative paths start."""
+    token = scenario_folder.set(folder)
     try:
         return Scenario.model_validate(data)
     except ValidationError as error:
         raise ScenarioError(*map(_problem, error.errors())) from None
+    finally:
+        scenario_folder.reset(token)
 
 
 def _problem(error: ErrorDetails) -> Problem:

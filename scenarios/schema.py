@@ -2,9 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, SerializeAsAny, TypeAdapter, field_validator, model_validator
+from pydantic import (
+    Field,
+    PlainValidator,
+    PrivateAttr,
+    SerializeAsAny,
+    TypeAdapter,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
 from auctionlab.scenarios.forces import ConversionDelay, Fatigue, ScheduledChange, Shock
@@ -14,7 +23,16 @@ from auctionlab.scenarios.options.predictions import PredictionOptions, TrainedO
 from auctionlab.scenarios.options.responses import ResponseOptions, StructuralOptions
 from auctionlab.scenarios.page import Page
 from auctionlab.scenarios.registry import chosen
-from auctionlab.scenarios.section import Count, NonNegative, Number, Section, Whole, mistake, suggest
+from auctionlab.scenarios.section import (
+    Count,
+    NonNegative,
+    Number,
+    Section,
+    Whole,
+    mistake,
+    scenario_folder,
+    suggest,
+)
 
 FORMAT = 1
 BASELINE = "baseline"
@@ -85,6 +103,12 @@ class Scenario(Section):
     mechanism: Annotated[SerializeAsAny[MechanismOptions], chosen("mechanism")] = PositionOptions(type="gsp")
     schedule: Annotated[list[ScheduledChange], Field(max_length=1000)] = []
     variants: Annotated[dict[str, dict[str, Any]], Field(max_length=1000)] = {}
+    _folder: Path = PrivateAttr(default_factory=scenario_folder.get)
+
+    @property
+    def folder(self) -> Path:
+        """Where relative paths start."""
+        return self._folder
 
     @property
     def advertiser_count(self) -> int:

@@ -1,10 +1,12 @@
 """The base of every mapping in a scenario, and the number types that its keys share."""
 
 from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
 
@@ -39,6 +41,20 @@ Rate = Annotated[Number, Field(gt=0, le=1)]
 Count = Annotated[Whole, Field(ge=1)]
 MOST_MONEY = 1e15
 Money = Annotated[Number, Field(ge=0, le=MOST_MONEY)]
+
+scenario_folder: ContextVar[Path] = ContextVar("scenario_folder", default=Path())
+
+
+class ResolvedPath(str):
+    """An absolute path that a scenario names."""
+
+
+def _beside_the_scenario(path: str) -> str:
+    return ResolvedPath((scenario_folder.get() / Path(path).expanduser()).resolve())
+
+
+FilePath = Annotated[str, Field(min_length=1), AfterValidator(_beside_the_scenario)]
+"""A path, which if relative starts from the scenario file's folder."""
 
 
 class Section(BaseModel):
