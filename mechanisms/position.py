@@ -11,7 +11,7 @@ from auctionlab.mechanisms.auctions import Auctions, Catalog, widened
 from auctionlab.mechanisms.mechanism import Mechanism
 from auctionlab.mechanisms.outcome import Outcome
 from auctionlab.mechanisms.ranking import rank
-from auctionlab.mechanisms.thresholds import threshold_prices
+from auctionlab.mechanisms.thresholds import Virtual, threshold_prices
 from auctionlab.scenarios.options.mechanisms import MechanismOptions, PositionOptions
 
 
@@ -37,8 +37,11 @@ class PositionAuction(Mechanism):
         return self.ranked(prepared, bids)[0] if len(bids) == 1 else None
 
     def ranked(self, prepared: Weighted, bids: Array, depth: int | None = None) -> tuple[Array, Array]:
-        scores = _scores(total_bids(bids), prepared.weights, prepared.reserves)
-        return rank(prepared.auctions, scores, depth or len(prepared.auctions.slots) + 1)
+        return rank(prepared.auctions, self.scores(prepared, bids), depth or len(prepared.auctions.slots) + 1)
+
+    def scores(self, prepared: Weighted, bids: Array) -> Array:
+        """Candidates × requests, and 0 for an ad that is out."""
+        return _scores(total_bids(bids), prepared.weights, prepared.reserves)
 
     def _levers(self, catalog: Catalog) -> tuple[Array | None, Array]:
         """Tables of weights (None where they are the pCTRs) and of reserves."""
@@ -76,8 +79,8 @@ class Vcg(PositionAuction):
 
     def clear(self, prepared: Weighted, bids: Array) -> Outcome:
         auctions, slots = prepared.auctions, len(prepared.auctions.slots)
-        # A sponsor with several ads can lose its slots to rivals from anywhere in the ranking.
-        depth = slots + 1 if len(bids) == 1 else max(slots + 1, bids.shape[1])
+        # A sponsor can lose its slots to rivals that stand below all of its own ads.
+        depth = slots + (1 if len(bids) == 1 else self.tables(auctions.catalog, _most_ads_of_a_sponsor))
         order, scores = self.ranked(prepared, bids, depth)
         prices = threshold_prices(
             order,
@@ -88,8 +91,13 @@ class Vcg(PositionAuction):
             auctions.pctr,
             auctions.sponsors,
             auctions.slots,
+            self.virtual(prepared, order),
         )
         return Outcome(order[:slots].copy(), prices, order)
+
+    def virtual(self, prepared: Weighted, order: Array) -> Virtual | None:
+        """How scores depend on bids, where they are not in proportion."""
+        return None
 
 
 def total_bids(bids: Array) -> Array:
@@ -104,6 +112,14 @@ def split_by_bid(prices: Array, winners: Array, bids: Array) -> Array:
     own = winning_bids(winners, bids)
     total = own.sum(axis=0)
     return own * np.divide(prices, total, out=np.zeros_like(prices), where=total > 0)
+
+
+def _most_ads_of_a_sponsor(catalog: Catalog) -> int:
+    """Among the candidates of any one profile."""
+    in_order = np.sort(catalog.sponsors, axis=1)
+    places = np.arange(in_order.shape[1])[:, None]
+    starts_run = (np.diff(in_order, axis=1, prepend=-1) != 0) | (in_order < 0)
+    return int((places - np.maximum.accumulate(places * starts_run, axis=1)).max(initial=0)) + 1
 
 
 def _by_sponsor(catalog: Catalog, numbers: Mapping[str, float], default: float) -> Array:
