@@ -18,6 +18,7 @@ _DEFAULT_RULES = {"utility": ShadingOptions(type="best_response"), "value": Paci
 
 class Group(Section):
     count: Annotated[Whole, Field(ge=0, le=MOST_ADVERTISERS)] = 1
+    role: Literal["retailer", "brand"] | None = None
     objective: Literal["utility", "value"] = "utility"
     value: Quantity
     order_value: Quantity | None = None
