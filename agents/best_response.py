@@ -97,6 +97,8 @@ def _respond(
         persistence = mean**2 / mean_square if mean_square > 0 else 0.0
         gain = speed * (0.06 + 0.5 * max(0.0, persistence - 0.4))
         step = min(max(gain * slope, -width), width)
+        if more_value == 0 and more_spend > 0 and wins[_HERE, i] > 10 * _FLIPS_WANTED:
+            step = -width / 2  # the same clicks for less
 
         utility = value[:, i] - spend[:, i]
         far = _FAR_ABOVE if utility[_FAR_ABOVE] > utility[_FAR_BELOW] else _FAR_BELOW

@@ -41,6 +41,8 @@ class Feedback:
     blocked: Array
     """Auctions missed because the budget did not cover the bid."""
     impressions: Array
+    top_impressions: Array
+    """Those in the first slot."""
     expected_clicks: Array
     expected_spend: Array
     expected_conversions: Array

@@ -9,7 +9,7 @@ from auctionlab.common.arrays import Array, kernel
 HEADROOM = 0.25
 """How far, in log multiplier, a constraint that does not bind may rise above the one that does."""
 _LOWEST_LEVEL = -20.0
-_CATCH_UP, _MOST_CATCH_UP = 0.35, 0.25
+_CATCH_UP, _MOST_CATCH_UP = 0.5, 0.3
 _PRIOR_CLICKS, _CLICK_MEMORY_DAYS = 30.0, 4.0
 
 
@@ -65,7 +65,7 @@ def _errors(
             planned = budget[i] * days
             wanted = min(even_spend[i], 3 * planned) * reach
             # Time spent shut out is a sign of bidding too high, though nothing is spent in it.
-            errors[i] = (wanted - expected_spend[i] * real_per_expected) / planned - 0.5 * (1 - reach)
+            errors[i] = (wanted - expected_spend[i] * real_per_expected) / planned - 0.2 * (1 - reach)
         recent_clicks[i, 0] = keep * recent_clicks[i, 0] + clicks[i]
         recent_clicks[i, 1] = keep * recent_clicks[i, 1] + expected_clicks[i]
     return errors

@@ -56,8 +56,8 @@ class NoRegret(Bidder):
         slope = np.divide(difference, 2 * self.offset * self.typical_value, out=0 * difference, where=known)
         width = np.clip(0.3 / (1 + self.typical_wins) ** 0.25, _NARROWEST, _WIDEST)
         self.steps += 1
-        rate = self.options.speed * np.maximum(0.15 / np.sqrt(self.steps), 0.01)
-        rate *= np.clip(width * np.sqrt(self.typical_wins), 0.3, 4)
+        rate = self.options.speed * np.maximum(0.25 / np.sqrt(self.steps), 0.005)
+        rate *= np.clip(width * np.sqrt(self.typical_wins), 0.5, 1)
         self.centre += np.clip(rate * slope, -0.1, 0.1)
         # Nothing is won or learned down here, and a bid up to the value risks nothing.
         self.centre += 0.05 * ((self.typical_wins < 0.02) & (self.centre < -0.05) & (feedback.auctions > 0))

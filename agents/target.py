@@ -9,8 +9,9 @@ from auctionlab.agents.trust import Trust
 from auctionlab.common.arrays import Array, kernel
 
 MOST_OVER_BREAK_EVEN = 20.0
-"""A bidder that wins everything within its target would otherwise raise its bid for ever."""
+"""A bidder that wins nearly everything within its target would otherwise raise its bid for ever."""
 _SCALE_MEMORY = 0.1
+_CONVINCING_AUCTIONS = 30
 
 
 class TargetKeeper:
@@ -33,6 +34,8 @@ class TargetKeeper:
         error = _errors(
             allowance, f.expected_spend, f.auctions, self.scale, self.balance, self.idle_days, f.days
         )
+        # With the top slot in every auction, a higher bid buys nothing.
+        error[(f.top_impressions >= f.auctions) & (error > 0) & (f.auctions >= _CONVINCING_AUCTIONS)] = 0
         _move(
             self.level,
             self.controller.step(error),
@@ -63,8 +66,9 @@ def _errors(
         if turnover > 0:
             scale[i] = scale[i] or turnover
             errors[i] = (allowance[i] - spend[i]) / max(scale[i], turnover / 8)
-        elif balance[i] >= 0 and (scale[i] == 0 or idle[i] > 0.5):
-            errors[i] = 0.5  # winning nothing, with no debt to make good: try higher
+        elif scale[i] == 0 or idle[i] > 0.5:
+            # Winning nothing: try higher, unless that has only brought losses.
+            errors[i] = 0.5 if balance[i] >= 0 else -0.5
         scale[i] += _SCALE_MEMORY * (turnover - scale[i])
     return errors
 

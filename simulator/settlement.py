@@ -81,6 +81,7 @@ def settle(
                 price, worth = np.float64(prices[side, slot, r]), np.float64(truthful[side, ad, r])
                 objective = np.uint32(maximizes_value[sponsor])
                 books[sponsor, col.IMPRESSIONS] += 1
+                books[sponsor, col.TOP_IMPRESSIONS] += slot == 0
                 books[sponsor, col.EXPECTED_CLICKS] += expected
                 books[sponsor, col.EXPECTED_SPEND] += expected * price
                 books[sponsor, col.EXPECTED_CONVERSIONS] += expected * pcvr

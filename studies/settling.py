@@ -83,11 +83,11 @@ def _change(scenario: Scenario, levels: Array) -> tuple[Array, Array]:
     lag = max(1, window // 2 // period) * period
     compared = min(max(window - lag, per_day), len(levels) - lag)
     steps = (levels[-compared:] - levels[-compared - lag : -lag]) * (window / lag)
-    # With few replications, stretches of time stand in for them.
-    stretches = np.array_split(steps, 1 if levels.shape[1] > 2 else min(4, compared))
-    samples = np.concatenate([stretch.mean(axis=0) for stretch in stretches])
-    change = samples.mean(axis=0)
-    return change, (np.abs(change) - (half_width(samples) if len(samples) > 1 else 0)).clip(min=0)
+    change = steps.mean(axis=(0, 1))
+    # A few replications can agree by chance, so stretches of time within them get a say too.
+    stretches = np.concatenate([part.mean(axis=0) for part in np.array_split(steps, min(4, compared))])
+    widths = [half_width(samples) for samples in (stretches, steps.mean(axis=0)) if len(samples) > 2]
+    return change, (np.abs(change) - (np.max(widths, axis=0) if widths else 0)).clip(min=0)
 
 
 def _cycle(scenario: Scenario, bids: Array, weights: Array) -> str | None:
