@@ -10,6 +10,7 @@ from typing import Any, ClassVar, TypeVar
 from pydantic import BeforeValidator
 
 from auctionlab.common.errors import InputError
+from auctionlab.scenarios.options import register_built_ins
 from auctionlab.scenarios.section import Section, mistake, suggest
 
 
@@ -55,6 +56,8 @@ def built_in(name: str, target: str, summary: str) -> Callable[[Options], Option
 
 
 def add(entry: Entry) -> None:
+    if not isinstance(entry.target, str):
+        register_built_ins()
     known = _entries.setdefault(entry.options.kind, {})
     if entry.name in known and isinstance(known[entry.name].target, str):
         raise InputError(f"'{entry.name}' is a built-in {entry.options.kind}. Register another name.")
@@ -62,7 +65,7 @@ def add(entry: Entry) -> None:
 
 
 def entries(kind: str) -> dict[str, Entry]:
-    import_module("auctionlab.scenarios.options")
+    register_built_ins()
     return _entries[kind]
 
 

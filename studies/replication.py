@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from auctionlab.agents.roster import founders
+from auctionlab.common.arrays import Array
 from auctionlab.scenarios.schema import BASELINE, Scenario
 from auctionlab.simulator.ledger import BIDS, SPEND, TRUTHFUL_BIDS
 from auctionlab.simulator.market import Market
@@ -64,8 +66,7 @@ def _run_arm(
         days * market.rounds_per_day for days in (scenario.days, scenario.first_long_run_day)
     )
     deviations = Deviations(first_long_run, rounds - first_long_run)
-    present = np.flatnonzero(market.population.present)
-    panel = present[np.linspace(0, len(present) - 1, min(len(present), _PANEL_SIZE)).astype(int)]
+    panel = _panel(market)
     totals, multipliers = np.zeros((4, rounds)), np.zeros((rounds, len(panel)), np.float32)
     replays: list[Replay] = []
     ledger = market.exchange.ledger
@@ -102,3 +103,10 @@ def _run_arm(
         readings={name: table for gauge in gauges for name, table in gauge.readings().items()},
     )
     return run, [Days.of(replay.days) for replay in replays]
+
+
+def _panel(market: Market) -> Array:
+    """An even sample of the advertisers that the arm starts with, who are the same in every replication."""
+    ids = {member: index for index, member in enumerate(market.population.roster.members)}
+    known = np.array([ids[member] for member in founders(market.policy.scenario)], int)
+    return known[np.linspace(0, len(known) - 1, min(len(known), _PANEL_SIZE)).astype(int)]

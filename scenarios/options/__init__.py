@@ -1,5 +1,11 @@
 """The options of every built-in choice. Importing a module here registers its names."""
 
-from auctionlab.scenarios.options import bidders, mechanisms, predictions, responses
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = ["bidders", "mechanisms", "predictions", "responses"]
+
+@cache
+def register_built_ins() -> None:
+    for module in iter_modules(__path__):
+        import_module(f"{__name__}.{module.name}")
