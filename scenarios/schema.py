@@ -16,6 +16,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from auctionlab.scenarios.bundles import AnyBundles, ad_count, check_bundles
 from auctionlab.scenarios.forces import ConversionDelay, Fatigue, ScheduledChange, Shock
 from auctionlab.scenarios.groups import MOST_ADVERTISERS, Group
 from auctionlab.scenarios.options.mechanisms import MechanismOptions, PositionOptions
@@ -100,6 +101,7 @@ class Scenario(Section):
         type="esmm"
     )
     advertisers: Annotated[dict[str, Group], Field(min_length=1)]
+    bundles: AnyBundles | None = None
     mechanism: Annotated[SerializeAsAny[MechanismOptions], chosen("mechanism")] = PositionOptions(type="gsp")
     schedule: Annotated[list[ScheduledChange], Field(max_length=1000)] = []
     variants: Annotated[dict[str, dict[str, Any]], Field(max_length=1000)] = {}
@@ -117,7 +119,7 @@ class Scenario(Section):
     @property
     def candidate_count(self) -> int:
         wanted = self.traffic.candidates
-        return self.advertiser_count if wanted == "all" else min(wanted, self.advertiser_count)
+        return ad_count(self) if wanted == "all" else min(wanted, ad_count(self))
 
     @property
     def profile_count(self) -> int:
@@ -174,6 +176,10 @@ class Scenario(Section):
 
     @model_validator(mode="after")
     def _choices_fit(self) -> Self:
+        check_bundles(self)
+        if self.bundles:
+            with _under("bundles"):
+                self.bundles.check(self)
         with _under("mechanism"):
             self.mechanism.check(self)
         with _under("prediction"):
