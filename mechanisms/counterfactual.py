@@ -43,12 +43,14 @@ class Gains:
 class Counterfactual:
     """Auctions that can be cleared again with one sponsor's bids scaled, and its rivals' held fixed."""
 
-    def __init__(self, mechanism: Mechanism, auctions: Auctions, bids: Array, truthful: Array) -> None:
+    def __init__(
+        self, mechanism: Mechanism, auctions: Auctions, bids: Array, truthful: Array, shortlists: bool = True
+    ) -> None:
         self.mechanism = mechanism
         self.auctions = auctions
         self.bids = bids
         self.truthful = truthful
-        self._rivals = mechanism.rivals(mechanism.prepare(auctions), bids)
+        self._rivals = mechanism.rivals(mechanism.prepare(auctions), bids) if shortlists else None
 
     def entrants(self, wanted: Array) -> Entrants:
         """Everyone who takes part, among the sponsors for whose id `wanted` is true."""
@@ -157,7 +159,8 @@ def _own_gains(
                 gains[2, i] += np.float64(won) * truthful[side, row, i]
                 gains[3, i] += np.float64(won) * pcvr[row, i]
                 gains[4, i] += won > 0
+                charged = (won > 0) & (prices[side, place, i] > 0)
                 gains[5, i] = max(
-                    gains[5, i], prices[side, place, i] / truthful[side, row, i] if won > 0 else 0.0
+                    gains[5, i], prices[side, place, i] / truthful[side, row, i] if charged else 0.0
                 )
     return gains

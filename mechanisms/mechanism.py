@@ -1,13 +1,15 @@
 """The contract of a mechanism."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
 from auctionlab.common.arrays import Array
+from auctionlab.common.cache import digest
 from auctionlab.mechanisms.auctions import Auctions, Catalog
 from auctionlab.mechanisms.outcome import Allocation
 from auctionlab.scenarios.distributions import Quantity
+from auctionlab.scenarios.objective import Objective
 from auctionlab.scenarios.options.mechanisms import MechanismOptions
 
 Tables = TypeVar("Tables")
@@ -19,10 +21,19 @@ class Pilot:
 
     catalog: Catalog
     draw: Callable[[int, int], tuple[Auctions, Array]]
-    """``draw(requests, batch)`` gives auctions and their truthful bids. Each batch number is fresh."""
+    """``draw(requests, batch)`` gives auctions and their bids. Each batch number is fresh."""
     values: Mapping[str, Quantity]
     """Each group's value per conversion, as the scenario states it."""
     seed: int
+    objective: Objective = field(default_factory=Objective)
+    bidding: tuple[Array, ...] = ()
+    """Empty where bids are truthful. Where they are logged, the advertisers' state behind them."""
+
+    def content(self) -> str:
+        """A digest of all that can be learned from this pilot."""
+        auctions, bids = self.draw(min(1024, 1 + 2**22 // max(1, len(self.catalog.ads))), 0)
+        beliefs = [part for name, part in vars(self.catalog).items() if name != "derived"]
+        return digest(beliefs, self.values, self.seed, self.objective, self.bidding, auctions.profiles, bids)
 
 
 class Mechanism:

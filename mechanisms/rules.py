@@ -10,6 +10,15 @@ from auctionlab.mechanisms.position import total_bids, winning_bids
 
 def broken_rule(auctions: Auctions, bids: Array, outcome: Outcome) -> str | None:
     """What is wrong with an outcome, if anything. The ledger relies on these."""
+    if problem := malformed(auctions, bids, outcome):
+        return problem
+    if ((outcome.winners >= 0) & (outcome.prices > winning_bids(outcome.winners, bids))).any():
+        return "a price is above its bid"
+    return None
+
+
+def malformed(auctions: Auctions, bids: Array, outcome: Outcome) -> str | None:
+    """Why an outcome is not a page with prices at all, if it is not."""
     winners, prices = outcome.winners, outcome.prices
     shape = (len(auctions.slots), len(auctions))
     if winners.shape != shape:
@@ -26,6 +35,4 @@ def broken_rule(auctions: Auctions, bids: Array, outcome: Outcome) -> str | None
         return "it showed one ad in two slots"
     if (shown & ~np.isfinite(prices)).any():
         return "a price is not a number"
-    if (shown & (prices > own)).any():
-        return "a price is above its bid"
     return None

@@ -3,11 +3,14 @@
 import numpy as np
 
 from auctionlab.common.arrays import Array
+from auctionlab.scenarios.objective import Objective
 from auctionlab.studies.estimates import ratio
 from auctionlab.studies.records import Days
 
 
-def market_metrics(days: Days, baseline_requests: Array, by_day: bool = False) -> dict[str, Array]:
+def market_metrics(
+    days: Days, baseline_requests: Array, by_day: bool = False, objective: Objective | None = None
+) -> dict[str, Array]:
     """Metrics over all of `days`, or for each. Totals are per request of the baseline."""
 
     def over_days(numbers: Array) -> Array:
@@ -28,6 +31,8 @@ def market_metrics(days: Days, baseline_requests: Array, by_day: bool = False) -
         "gmv": total("gmv"),
         "requests": over_days(days.requests),
     }
+    weighed = (totals[name] for name in ("revenue", "clicks", "conversions", "gmv"))
+    totals["objective"] = (objective or Objective()).of(*weighed)
     return {name: ratio(amount, over_days(baseline_requests), 0) for name, amount in totals.items()} | {
         "bid_ratio": ratio(total("bids"), total("truthful_bids")),
         "ctr": ratio(total("ad_clicks"), impressions),
