@@ -23,6 +23,21 @@ def rank(auctions: Auctions, scores: Array, depth: int) -> tuple[Array, Array]:
     return _rank(np.ascontiguousarray(scores, np.float32).view(np.int32), auctions.keys, rows, depth)
 
 
+def tie_priorities(auctions: Auctions, order: Array) -> Array:
+    """For each place in `order`: of two ads with one score, `rank` puts the higher priority first."""
+    rows = order if auctions.rows is None else np.take_along_axis(auctions.rows, order, axis=0)
+    return _priorities(rows, auctions.keys)
+
+
+@kernel
+def _priorities(rows: Array, keys: Array) -> Array:
+    priorities = np.empty(rows.shape, np.int64)
+    for place in range(len(rows)):
+        for r in range(len(keys)):
+            priorities[place, r] = _packed(0, rows[place, r], u32(keys[r]))
+    return priorities
+
+
 @inline
 def _shuffle(x: Any) -> Any:
     x = u32(u32(x ^ (x >> u32(16))) * u32(_FIRST))
