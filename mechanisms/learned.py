@@ -18,6 +18,7 @@ from auctionlab.mechanisms.auctions import Catalog
 from auctionlab.mechanisms.mechanism import Mechanism, Pilot
 from auctionlab.scenarios.options.learned import SAVED_FORMAT, LearnedOptions, saved_label
 from auctionlab.scenarios.options.mechanisms import MechanismOptions
+from auctionlab.scenarios.schema import Scenario
 
 
 class LearnedMechanism(Mechanism):
@@ -47,6 +48,11 @@ class LearnedMechanism(Mechanism):
             self._take(load_file(path), pilot.catalog)
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"mechanism.load: {path} does not fit this market: {error}") from None
+
+    def basis(self, scenario: Scenario) -> dict[str, Any]:
+        """One that follows the market meets a change in it only when it is next trained."""
+        whole = super().basis(scenario)
+        return {"task": whole["task"]} if self.options.follows_market else whole
 
     def retrained(self, pilot: Pilot) -> Self:
         """A new mechanism, which starts from this one's weights. Forks of a market share the old one."""

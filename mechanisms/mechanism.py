@@ -11,6 +11,7 @@ from auctionlab.mechanisms.outcome import Allocation
 from auctionlab.scenarios.distributions import Quantity
 from auctionlab.scenarios.objective import Objective
 from auctionlab.scenarios.options.mechanisms import MechanismOptions
+from auctionlab.scenarios.schema import Scenario
 
 Tables = TypeVar("Tables")
 
@@ -48,6 +49,17 @@ class Mechanism:
 
     def fit(self, pilot: Pilot) -> None:
         """Learn from pilot auctions. This is the only step that may change the mechanism."""
+
+    def basis(self, scenario: Scenario) -> dict[str, Any]:
+        """What `fit` rests on. A variant or scheduled change that moves any of it gets a new fit."""
+        return {
+            "task": (scenario.mechanism, scenario.page, scenario.objective, scenario.bundles),
+            "rates": (scenario.prediction, scenario.users.response, scenario.traffic.candidates),
+            "groups": {
+                name: (group.count, group.value, group.order_value, group.quality)
+                for name, group in scenario.advertisers.items()
+            },
+        }
 
     def prepare(self, auctions: Auctions) -> Any:
         """Do the work that needs no bids. The result may be cleared at many different bids."""
