@@ -26,6 +26,14 @@ class Advertiser(mesa.Agent):
         self.recent_value = 0.0
         self.recent_spend = 0.0
 
+    def recast(self, kind: type["Advertiser"]) -> "Advertiser":
+        """This advertiser in another role, with its history but no partners."""
+        self.remove()
+        agent = kind(self.model, self.unique_id, self.member)
+        agent.has_left, agent.budget_factor = self.has_left, self.budget_factor
+        agent.recent_value, agent.recent_spend = self.recent_value, self.recent_spend
+        return agent
+
     def satisfaction(self, spec: Group) -> float:
         """Recent value per unit of spend, over the return that the advertiser requires, within 1/10 to 10."""
         if self.recent_spend == 0:

@@ -1,15 +1,19 @@
 """All of a market's advertisers: who is in it, with what budget, and bidding how."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import mesa
 import numpy as np
 
+from auctionlab.agents import partnerships
 from auctionlab.agents.advertiser import Advertiser
 from auctionlab.agents.roster import Member, Roster, founders
+from auctionlab.agents.sponsors import BY_ROLE, Sponsor
 from auctionlab.agents.team import Moment, Team
 from auctionlab.common.arrays import Array
 from auctionlab.common.keys import generator, key, uniforms
+from auctionlab.scenarios.bundles import Formed, bundles_in
 from auctionlab.scenarios.schema import Scenario
 
 
@@ -22,14 +26,20 @@ class Population:
         self.teams: dict[str, Team] = {}
         self.multipliers = np.zeros((0, 1), np.float32)
         self.participation = np.ones(0)
+        self._has_met = False
         self.enrol(scenario)
 
     def enrol(self, scenario: Scenario, entrants: Iterable[Member] = ()) -> None:
         """Take on a scenario's groups. Advertisers that it no longer holds keep their ids."""
         self.scenario = scenario
         members = list(dict.fromkeys([*self.roster.members, *founders(scenario), *entrants]))
-        self.agents += [Advertiser(self.model, i, members[i]) for i in range(len(self.agents), len(members))]
         self.roster = Roster.draw(scenario.seed, {**self.roster.specs, **scenario.advertisers}, members)
+        for index, member in enumerate(members):
+            kind = BY_ROLE[self.roster.specs[member.group].role]
+            if index == len(self.agents):
+                self.agents.append(kind(self.model, index, member))
+            elif type(self.agents[index]) is not kind:
+                self.agents[index] = self.agents[index].recast(kind)
         self._take_stock()
 
     def presence(self, scenario: Scenario) -> Array:
@@ -46,6 +56,35 @@ class Population:
     def _take_stock(self) -> None:
         self.present = self.presence(self.scenario)
         self.budget = self.budgets(self.roster, self.present)
+        if isinstance(terms := bundles_in(self.scenario), Formed):
+            self._part_from_the_absent()
+            if not self._has_met:
+                seed, first_day = self.scenario.seed, -self.scenario.warmup_days
+                partnerships.introduce(self.sponsors(), self.roster.keys, terms, seed, first_day)
+                self._has_met = True
+            self.roster = replace(self.roster, partners=partnerships.pairs(self.sponsors()))
+
+    def sponsors(self) -> list[Sponsor]:
+        """The retailers and brands that are in the market."""
+        return [agent for agent in self.agents if isinstance(agent, Sponsor) and self.present[agent.unique_id]]
+
+    def _part_from_the_absent(self) -> None:
+        roles = {sponsor.unique_id: type(sponsor) for sponsor in self.sponsors()}
+        for agent in self.agents:
+            if isinstance(agent, Sponsor):
+                here = agent.unique_id in roles
+                agent.partners = {
+                    other: partnership
+                    for other, partnership in agent.partners.items()
+                    if here and roles.get(other, type(agent)) is not type(agent)
+                }
+
+    def review_partners(self, luck: int, day: int, gains: partnerships.Gains) -> None:
+        """Let retailers and brands drop partners and propose to new ones."""
+        terms = bundles_in(self.scenario)
+        assert isinstance(terms, Formed)
+        partnerships.review(self.sponsors(), self.roster.keys, gains, terms, luck, day)
+        self.roster = replace(self.roster, partners=partnerships.pairs(self.sponsors()))
 
     def form_teams(self, typical_pcvr: Array) -> None:
         """Give each group its rule. A rule that stays the same keeps what it has learned."""

@@ -51,6 +51,8 @@ class Roster:
     allowed_per_value: Array
     allowed_per_conversion: Array
     allowed_per_click: Array
+    partners: Array | None = None
+    """Where sponsors form their own bundles: today's, each as its retailer's id and its brand's."""
 
     def __len__(self) -> int:
         return len(self.members)
@@ -89,6 +91,9 @@ class Roster:
             allowed_per_conversion=per_conversion,
             allowed_per_click=per_click,
         )
+
+    def has_role(self, role: str | None) -> Array:
+        return np.array([self.specs[member.group].role == role for member in self.members], np.bool_)
 
     def goals(self, ids: Array | slice, typical_pcvr: Array) -> Goals:
         """`typical_pcvr` is by advertiser id, and only sets where a CPC bidder starts."""

@@ -33,7 +33,7 @@ class Bids:
             truthful, sponsors, multipliers, auctions.catalog.segments, auctions.profiles
         )
         cover = placed
-        if len(placed) > 1:
+        if len(placed) > 1 and np.isfinite(remaining).any():
             cover, most = _joint_cover(placed, sponsors, len(auctions.slots), len(multipliers))
         withdraw(truthful, placed, cover, most, sponsors, remaining, books, ANYONE, 0, NO_DECIDERS, _NO_FLAGS)
         return cls(truthful, placed, cover, most)
@@ -71,26 +71,30 @@ def _multiplied(
 
 @kernel
 def _joint_cover(placed: Array, sponsors: Array, slots: int, advertisers: int) -> tuple[Array, Array]:
-    """The sum of each sponsor's highest bids in a request, one for each slot."""
+    """The sum of each sponsor's highest bids in a request, one for each slot. It stands at its first ad."""
     cover, most = np.zeros_like(placed), np.zeros(advertisers, np.float32)
-    highest = np.zeros((advertisers, slots), np.float32)
+    highest, seen_in = np.zeros((advertisers, slots), np.float32), np.full(advertisers, -1)
+    first_ads = np.empty((advertisers, 2), np.uint32)
     for r in range(placed.shape[2]):
-        column = min(r, sponsors.shape[2] - 1)
-        for step in range(3):  # clear, collect, add up
-            for side in range(len(placed)):
-                for candidate in range(placed.shape[1]):
-                    owner, bid = sponsors[side, candidate, column], placed[side, candidate, r]
-                    if bid == 0:
-                        continue
-                    total = 0.0
+        column, count = min(r, sponsors.shape[2] - 1), 0
+        for side in range(len(placed)):
+            for candidate in range(placed.shape[1]):
+                owner, bid = np.uint32(sponsors[side, candidate, column]), placed[side, candidate, r]
+                if bid > 0:
+                    if seen_in[owner] != r:
+                        seen_in[owner], first_ads[count, 0], first_ads[count, 1] = r, side, candidate
+                        count += 1
                     for slot in range(slots):
-                        held = highest[owner, slot] if step else np.float32(0)
-                        total += float(held)
-                        highest[owner, slot] = max(held, bid) if step == 1 else held
-                        bid = min(held, bid)
-                    if step == 2:
-                        cover[side, candidate, r] = total * (1 + 2.0**-23)
-                        most[owner] = max(most[owner], cover[side, candidate, r])
+                        held = highest[owner, slot]
+                        highest[owner, slot], bid = max(held, bid), min(held, bid)
+        for i in range(count):
+            side, candidate = first_ads[i, 0], first_ads[i, 1]
+            owner, total = sponsors[side, candidate, column], 0.0
+            for slot in range(slots):
+                total += highest[owner, slot]
+                highest[owner, slot] = 0
+            cover[side, candidate, r] = total * (1 + 2.0**-23)
+            most[owner] = max(most[owner], cover[side, candidate, r])
     return cover, most
 
 
@@ -130,18 +134,38 @@ def withdraw(
                 if (sponsor == ANYONE or owner == sponsor) and needed[r] > remaining[owner]:
                     books[owner, BLOCKED] += 1
                     needed[r] = 0
-                    for each_side in range(len(placed)):
-                        truthful[each_side, candidate, r] = placed[each_side, candidate, r] = 0
-                    if len(stale):
-                        decided = len(deciders) == 0
-                        for place in range(len(deciders)):
-                            decided |= deciders[place, r] == candidate
-                        stale[r] |= decided
+                    for ad in range(placed.shape[1]) if len(placed) > 1 else range(candidate, candidate + 1):
+                        if entry(sponsors[side, ad], r) != owner:
+                            continue
+                        if len(stale) and placed[0, ad, r] + placed[-1, ad, r] > 0:
+                            decided = len(deciders) == 0
+                            for place in range(len(deciders)):
+                                decided |= deciders[place, r] == ad
+                            stale[r] |= decided
+                        for each_side in range(len(placed)):
+                            truthful[each_side, ad, r] = placed[each_side, ad, r] = 0
+
+
+@kernel
+def _count_entries(truthful: Array, sponsors: Array, tallies: Array) -> None:
+    """A sponsor enters an auction once, with however many ads."""
+    seen_in = np.full(len(tallies), -1)
+    for r in range(truthful.shape[2]):
+        column = min(r, sponsors.shape[2] - 1)
+        for side in range(len(truthful)):
+            for candidate in range(truthful.shape[1]):
+                owner = sponsors[side, candidate, column]
+                enters = (truthful[side, candidate, r] > 0) & (seen_in[owner] != r)
+                tallies[owner, 0] += enters
+                seen_in[owner] = r if enters else seen_in[owner]
 
 
 @kernel
 def tally(truthful: Array, placed: Array, sponsors: Array, units: Array, tallies: Array) -> None:
     """Add up auctions entered, bids and truthful bids, in whole `units` so that their order cannot matter."""
+    one_ad_each = len(placed) == 1
+    if not one_ad_each:
+        _count_entries(truthful, sponsors, tallies)
     for side in range(len(placed)):
         for candidate in range(placed.shape[1]):
             owners, worth, bid = sponsors[side, candidate], truthful[side, candidate], placed[side, candidate]
@@ -151,11 +175,11 @@ def tally(truthful: Array, placed: Array, sponsors: Array, units: Array, tallies
                     entered += worth[r] > 0
                     bids += np.int64(bid[r] * scale)
                     truths += np.int64(worth[r] * scale)
-                tallies[owners[0], 0] += entered
+                tallies[owners[0], 0] += entered * one_ad_each
                 tallies[owners[0], 1] += bids
                 tallies[owners[0], 2] += truths
             else:
                 for r, owner in enumerate(owners):
-                    tallies[owner, 0] += worth[r] > 0
+                    tallies[owner, 0] += (worth[r] > 0) & one_ad_each
                     tallies[owner, 1] += np.int64(bid[r] * units[owner])
                     tallies[owner, 2] += np.int64(worth[r] * units[owner])

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from auctionlab.agents.roster import Roster
 from auctionlab.common.arrays import Array, kernel
 from auctionlab.common.keys import derive, derive_all, key, unit
+from auctionlab.scenarios.bundles import bundles_in
 from auctionlab.scenarios.schema import Scenario
-from auctionlab.simulator.traits import TASTE, ad_traits, profile_segments, profile_traits
+from auctionlab.simulator.bundles import can_run, keys_of_ads, possible_ads
+from auctionlab.simulator.traits import PRODUCT, TASTE, ad_traits, profile_segments, profile_traits
 
 _PAIRS_AT_ONCE = 2**18
 _RETRIEVAL_NOISE = 6.0
@@ -29,19 +32,29 @@ class Inventory:
     candidates: Array
     """Ad ids, candidates × profiles, with one column where every profile has the same."""
 
+    @staticmethod
+    def layout(scenario: Scenario, roster: Roster, present: Array) -> tuple[Any, ...]:
+        """All that `build` depends on."""
+        users = scenario.seed, scenario.profile_count, scenario.users.segments
+        roles = [spec.role for spec in roster.specs.values()]
+        return *users, scenario.traffic.candidates, roster.keys, present, bundles_in(scenario), roles
+
     @classmethod
     def build(cls, scenario: Scenario, roster: Roster, present: Array) -> "Inventory":
         users = profile_traits(scenario.seed, scenario.profile_count)
         traits = ad_traits(roster.keys)
-        ads = np.flatnonzero(present).astype(np.int32)
+        sponsors, runs = np.arange(len(roster), dtype=np.int32)[None], present
+        if bundles := bundles_in(scenario):
+            sponsors = possible_ads(roster)
+            runs, traits = can_run(bundles, roster, present, sponsors), _blended(traits, sponsors)
+        ads, keys = np.flatnonzero(runs).astype(np.int32), keys_of_ads(roster, sponsors)
         wanted = scenario.traffic.candidates
         if wanted == "all" or wanted >= len(ads):
             candidates = ads[:, None].copy()
         else:
-            candidates = ads[_retrieve(scenario.seed, users, traits[ads], roster.keys[ads], wanted)]
-        sponsors = np.arange(len(roster), dtype=np.int32)[None]
+            candidates = ads[_retrieve(scenario.seed, users, traits[ads], keys[ads], wanted)]
         return cls(
-            users, profile_segments(users, scenario.users.segments), roster.keys, traits, sponsors, candidates
+            users, profile_segments(users, scenario.users.segments), keys, traits, sponsors, candidates
         )
 
     @property
@@ -54,6 +67,17 @@ class Inventory:
         for start in range(0, len(ads), _PAIRS_AT_ONCE):
             piece = slice(start, min(start + _PAIRS_AT_ONCE, len(ads)))
             yield piece, np.arange(piece.start, piece.stop) % self.shape[1], ads[piece]
+
+
+def _blended(traits: Array, sponsors: Array) -> Array:
+    """Each ad's traits. A bundle takes after both of its sponsors, and varies as much as either."""
+    blend = traits[sponsors.max(axis=0)]
+    is_pair = sponsors.min(axis=0) >= 0
+    pairs = traits[sponsors[:, is_pair]].sum(axis=0) / np.sqrt(2)
+    for direction in (TASTE, PRODUCT):
+        pairs[:, direction] /= np.linalg.norm(pairs[:, direction], axis=1, keepdims=True)
+    blend[is_pair] = pairs
+    return blend
 
 
 def _retrieve(seed: int, users: Array, ads: Array, ad_keys: Array, count: int) -> Array:

@@ -8,7 +8,9 @@ from auctionlab.agents.roster import Roster
 from auctionlab.common.arrays import Array, entry, inline, kernel
 from auctionlab.common.keys import derive, derive_all, key, unit
 from auctionlab.mechanisms.auctions import Auctions, Catalog
+from auctionlab.scenarios.bundles import Bundles
 from auctionlab.scenarios.distributions import Distribution, drawn_per_request
+from auctionlab.simulator.bundles import Pairing
 
 # Quantiles are tabulated at the float32 tail shares with 6 mantissa bits, so knots crowd into the tails.
 _SPARE_BITS = 23 - 6
@@ -18,7 +20,8 @@ _KNOTS = (int(np.float32(0.5).view(np.int32)) >> _SPARE_BITS) - _FIRST_KNOT + 2
 
 
 class Values:
-    def __init__(self, roster: Roster, catalog: Catalog) -> None:
+    def __init__(self, roster: Roster, catalog: Catalog, bundles: Bundles | None = None) -> None:
+        self.pairing = Pairing.of(bundles, roster, catalog)
         self.table = (np.append(roster.value, 0)[catalog.sponsors] * catalog.pcvr).astype(np.float32)
         self.typical_bid = _typical(self.table, catalog.sponsors, len(roster))
         """Each advertiser's mean truthful bid."""
@@ -45,6 +48,8 @@ class Values:
             _draw_values(
                 truthful, auctions.sponsors, auctions.keys, self.value_keys, self.curve_of, self.curves
             )
+        if self.pairing:
+            self.pairing.apply(auctions, truthful)
         if participation is not None:
             _throttle(truthful, auctions.sponsors, auctions.keys, self.throttle_keys, participation)
         return truthful
