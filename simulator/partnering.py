@@ -52,7 +52,7 @@ class BundleBooks:
         shown = self._books[:, 0, IMPRESSIONS] > 0
         books = self._books[shown]
         self._books[:] = 0
-        return self._sponsors.T[shown], books
+        return np.pad(self._sponsors, [(0, 2 - len(self._sponsors)), (0, 0)], constant_values=-1).T[shown], books
 
 
 class Partnering(Force):
