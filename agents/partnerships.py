@@ -15,7 +15,9 @@ Gains = Mapping[tuple[int, int], float]
 
 def pairs(sponsors: Sequence[Sponsor]) -> Array:
     """The partnerships, each as its retailer's id and its brand's."""
-    found = [(one.unique_id, brand) for one in sponsors if isinstance(one, Retailer) for brand in one.partners]
+    found = [
+        (one.unique_id, brand) for one in sponsors if isinstance(one, Retailer) for brand in one.partners
+    ]
     return np.array(sorted(found), np.int64).reshape(-1, 2)
 
 
@@ -30,7 +32,9 @@ def introduce(sponsors: Sequence[Sponsor], keys: Array, terms: Formed, seed: int
                     retailer.propose(min(open_to, key=lambda brand: len(brand.partners)), terms, day)
 
 
-def review(sponsors: Sequence[Sponsor], keys: Array, gains: Gains, terms: Formed, luck: int, day: int) -> None:
+def review(
+    sponsors: Sequence[Sponsor], keys: Array, gains: Gains, terms: Formed, luck: int, day: int
+) -> None:
     """End a day: all judge their partners at once, and then some propose to a new one."""
     by_id = {one.unique_id: one for one in sponsors}
     for one in sponsors:

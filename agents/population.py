@@ -66,7 +66,9 @@ class Population:
 
     def sponsors(self) -> list[Sponsor]:
         """The retailers and brands that are in the market."""
-        return [agent for agent in self.agents if isinstance(agent, Sponsor) and self.present[agent.unique_id]]
+        return [
+            agent for agent in self.agents if isinstance(agent, Sponsor) and self.present[agent.unique_id]
+        ]
 
     def _part_from_the_absent(self) -> None:
         roles = {sponsor.unique_id: type(sponsor) for sponsor in self.sponsors()}

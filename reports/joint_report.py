@@ -11,7 +11,7 @@ from auctionlab.reports.page import Cell, Section, Table
 from auctionlab.reports.run_figures import MOST_ARMS_DRAWN
 from auctionlab.scenarios.bundles import ROLES
 from auctionlab.scenarios.schema import BASELINE
-from auctionlab.studies.estimates import estimate, ratio
+from auctionlab.studies.estimates import estimate, ratio, relative_effect
 from auctionlab.studies.results import Results
 
 FREE_RIDING = 0.8
@@ -43,14 +43,19 @@ class _Joint:
         clicked = self.ads[(self.ads.retailer != "") & (self.ads.brand != "") & (self.ads.clicks > 0)]
         pairs = clicked.groupby(["arm", "replication", *ROLES], sort=False).sum().reset_index()
         self.pairs = pairs.assign(
-            **{f"{role}_ratio": ratio(pairs[f"{role}_bids"], pairs[f"{role}_truthful_bids"]) for role in ROLES}
+            **{
+                f"{role}_ratio": ratio(pairs[f"{role}_bids"], pairs[f"{role}_truthful_bids"])
+                for role in ROLES
+            }
         )
 
     def who_pays(self) -> Section:
         rows: Rows = []
         for name in self.arms:
             own = self.ads[self.ads.arm == name]
-            spend, value = (np.array([own[f"{role}_{part}"].sum() for role in ROLES]) for part in ("spend", "value"))
+            spend, value = (
+                np.array([own[f"{role}_{part}"].sum() for role in ROLES]) for part in ("spend", "value")
+            )
             alone = own.clicks[(own.retailer == "") | (own.brand == "")].sum()
             shares = [
                 ratio(spend[0], spend.sum()),
@@ -59,7 +64,9 @@ class _Joint:
                 ratio(alone, own.clicks.sum()),
             ]
             revenue = Cell.of(self.arms[name]["metrics"]["revenue"], False, self.arms[name]["settled"])
-            rows.append([name, revenue, *self._cells(name, [percent(float(share), False) for share in shares])])
+            rows.append(
+                [name, revenue, *self._cells(name, [percent(float(share), False) for share in shares])]
+            )
         head = [
             "Arm",
             "Revenue",
@@ -125,7 +132,9 @@ class _Joint:
         for name, own in table[table.day >= self.first_day].groupby("arm", sort=False):
             each = own.groupby("replication").mean(numeric_only=True)
             cells = [Cell.of(estimate(each[column].to_numpy()), False) for column in titles]
-            rows.append([name, *cells, Cell(number(float(ratio(own.partnerships.sum(), own.ended.sum())), 3))])
+            rows.append(
+                [name, *cells, Cell(number(float(ratio(own.partnerships.sum(), own.ended.sum())), 3))]
+            )
         text = "Sponsors propose partnerships, keep those that pay and drop the rest. Counts are at each day's end."
         head = ["Arm", *titles.values(), "Days that one lasts"]
         return Section("Partnerships over time", [text, figure.svg, Table(head, rows, "In the long run.")])
@@ -136,7 +145,7 @@ class _Joint:
             cells = []
             for amount in ("revenue", "retailer_surplus"):
                 joint, alone = (own[f"{kind}_{amount}"].to_numpy() for kind in ("joint", "alone"))
-                gain = estimate(joint / alone - 1) if (alone > 0).all() else None
+                gain = relative_effect(joint, alone)
                 cells += [Cell.of(estimate(joint), False), Cell.of(estimate(alone), False), Cell.of(gain)]
             rows.append([name, own.alone_under.iloc[0], *cells])
         head = ["Arm", "Alone under", "Revenue", "Alone", "Gain", "Retailers' surplus", "Alone", "Gain"]
@@ -160,9 +169,8 @@ class _Joint:
         return section
 
     def _gain(self, name: str, other: str, revenue: pd.Series) -> Cell:
-        own, base = revenue[name].to_numpy(), revenue[other].to_numpy()
         settled = self.arms[name]["settled"] and self.arms[other]["settled"]
-        return Cell.of(estimate(own / base - 1) if (base > 0).all() else None, True, settled)
+        return Cell.of(relative_effect(revenue[name], revenue[other]), True, settled)
 
     def _partners_bids(self) -> Markup:
         arms = list(self.pairs.arm.unique())[:MOST_ARMS_DRAWN]
@@ -174,7 +182,9 @@ class _Joint:
                 axes.scatter(own.retailer_ratio, own.brand_ratio, sizes, PALETTE[0], alpha=0.45, linewidths=0)
                 for slope in (FREE_RIDING, 1 / FREE_RIDING):
                     axes.axline((0, 0), slope=slope, color=MUTED, linestyle="--", linewidth=0.8)
-                axes.set(title=shortened(name), xlim=(0, reach), ylim=(0, reach), xlabel="Retailer's bid ÷ value")
+                axes.set(
+                    title=shortened(name), xlim=(0, reach), ylim=(0, reach), xlabel="Retailer's bid ÷ value"
+                )
             figure.panels[0].set_ylabel("Brand's bid ÷ value")
         return figure.svg
 

@@ -15,7 +15,16 @@ from auctionlab.simulator.settlement import IGNORED
 if TYPE_CHECKING:
     from auctionlab.simulator.market import Market
 
-COLUMNS = ("impressions", "clicks", "spend", "value", "bids", "truthful_bids", "expected_spend", "expected_value")
+COLUMNS = (
+    "impressions",
+    "clicks",
+    "spend",
+    "value",
+    "bids",
+    "truthful_bids",
+    "expected_spend",
+    "expected_value",
+)
 """Bids are summed over clicks. What is expected follows the platform's predictions."""
 IMPRESSIONS, CLICKS, SPEND, VALUE, BIDS, TRUTHFUL_BIDS, EXPECTED_SPEND, EXPECTED_VALUE = range(len(COLUMNS))
 
@@ -52,7 +61,9 @@ class BundleBooks:
         shown = self._books[:, 0, IMPRESSIONS] > 0
         books = self._books[shown]
         self._books[:] = 0
-        return np.pad(self._sponsors, [(0, 2 - len(self._sponsors)), (0, 0)], constant_values=-1).T[shown], books
+        return np.pad(self._sponsors, [(0, 2 - len(self._sponsors)), (0, 0)], constant_values=-1).T[
+            shown
+        ], books
 
 
 class Partnering(Force):

@@ -95,7 +95,9 @@ class BundleGauge(Gauge):
         bids = Bids.place(auctions, truthful, market.population.multipliers, unlimited, books)
         places = mechanism.clear(mechanism.prepare(auctions), bids.placed).expected(auctions)
         is_retailer = np.append(policy.roster.has_role("retailer"), False)[auctions.sponsors[0]]
-        worth, counts = (np.take_along_axis(part, places.candidates, 0) for part in (truthful[0], is_retailer))
+        worth, counts = (
+            np.take_along_axis(part, places.candidates, 0) for part in (truthful[0], is_retailer)
+        )
         clicks = places.clicks.astype(float) * (places.candidates >= 0)
         surplus = (worth - places.prices[0]) * clicks * counts
         return float((places.prices * clicks).sum() / size), float(surplus.sum() / size)
