@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from auctionlab.agents.bidder import Bidder as Bidder
     from auctionlab.agents.bidder import Feedback as Feedback
+    from auctionlab.auditing import audit as audit
     from auctionlab.catalogue import choices as choices
     from auctionlab.common.errors import InputError as InputError
     from auctionlab.folders import load_results as load_results
@@ -45,6 +46,7 @@ _MODULES = {
     "Predictor": "prediction.predictor",
     "Results": "studies.results",
     "Scenario": "scenarios.schema",
+    "audit": "auditing",
     "check_bidder": "studies.checks",
     "check_mechanism": "studies.checks",
     "choices": "catalogue",

@@ -78,6 +78,26 @@ def run(
     _point_to_report(out)
 
 
+@app.command()
+def audit(
+    scenario: ScenarioArgument,
+    out: Out = None,
+    settings: Settings = None,
+    jobs: Jobs = None,
+    plugins: Plugins = None,
+    auctions: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Requests to search. By default, up to 20,000.")
+    ] = None,
+) -> None:
+    """Search each arm's mechanism for profitable misreports, and write a report."""
+    checked = _load(scenario, settings, plugins)
+    from auctionlab.reports.audit_report import show_audit
+
+    out = out or Path("results", f"{Path(scenario).stem}-audit")
+    show_audit(auctionlab.audit(checked, out=out, auctions=auctions, jobs=jobs, progress=True))
+    _point_to_report(out)
+
+
 @app.command("list")
 def list_choices(plugins: Plugins = None) -> None:
     """List the bundled scenarios, mechanisms, bidders and models."""

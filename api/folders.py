@@ -6,12 +6,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from auctionlab.common.files import publishing
+from auctionlab.reports.audit_report import audit_report
 from auctionlab.reports.run_report import run_report
+from auctionlab.studies.audit import Audit
 from auctionlab.studies.results import SCENARIO_FILE, Results
 
 REPORT_FILE = "report.html"
 Kind = TypeVar("Kind", bound=Results)
-_REPORTS: dict[type[Results], Callable[[Results], str]] = {Results: run_report}
+_REPORTS: dict[type[Results], Callable[[Results], str]] = {Results: run_report, Audit: audit_report}
 
 
 def publish(

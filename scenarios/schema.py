@@ -19,6 +19,7 @@ from pydantic_core import PydanticCustomError
 from auctionlab.scenarios.bundles import AnyBundles, ad_count, check_bundles
 from auctionlab.scenarios.forces import ConversionDelay, Fatigue, ScheduledChange, Shock
 from auctionlab.scenarios.groups import MOST_ADVERTISERS, Group
+from auctionlab.scenarios.objective import Objective
 from auctionlab.scenarios.options.mechanisms import MechanismOptions, PositionOptions
 from auctionlab.scenarios.options.predictions import PredictionOptions, TrainedOptions
 from auctionlab.scenarios.options.responses import ResponseOptions, StructuralOptions
@@ -103,6 +104,7 @@ class Scenario(Section):
     advertisers: Annotated[dict[str, Group], Field(min_length=1)]
     bundles: AnyBundles | None = None
     mechanism: Annotated[SerializeAsAny[MechanismOptions], chosen("mechanism")] = PositionOptions(type="gsp")
+    objective: Objective = Objective()
     schedule: Annotated[list[ScheduledChange], Field(max_length=1000)] = []
     variants: Annotated[dict[str, dict[str, Any]], Field(max_length=1000)] = {}
     _folder: Path = PrivateAttr(default_factory=scenario_folder.get)

@@ -18,9 +18,10 @@ from auctionlab.simulator.force import Force
 from auctionlab.simulator.forecasts import Forecasts
 from auctionlab.simulator.ledger import SPEND, VALUE, Day
 from auctionlab.simulator.policy import Policy
+from auctionlab.simulator.retraining import MechanismRetraining
 from auctionlab.simulator.traffic import Requests, Traffic
 
-FORCES: tuple[type[Force], ...] = (Wear,)
+FORCES: tuple[type[Force], ...] = (Wear, MechanismRetraining)
 
 
 class Market(mesa.Model):

@@ -58,9 +58,8 @@ class Policy:
             groups=tuple(member.group for member in roster.members),
             order_values=roster.order_value,
         )
-        keeps_mechanism = earlier and (earlier.scenario.mechanism, earlier.scenario.page) == (
-            scenario.mechanism,
-            scenario.page,
+        keeps_mechanism = earlier and earlier.mechanism.basis(earlier.scenario) == earlier.mechanism.basis(
+            scenario
         )
         mechanism = (
             earlier.mechanism
@@ -97,7 +96,7 @@ class Policy:
             return self.offer(UserBase.of(scenario).requests(keys))
 
         values = {name: spec.value for name, spec in self.roster.specs.items()}
-        return Pilot(self.catalog, draw, values, scenario.seed)
+        return Pilot(self.catalog, draw, values, scenario.seed, scenario.objective)
 
     def typical_pcvr(self) -> Array:
         """Each advertiser's mean predicted CVR, or 1 where it has none."""

@@ -10,6 +10,7 @@ from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.ledger import Day
 from auctionlab.simulator.market import Market
 from auctionlab.simulator.policy import Policy
+from auctionlab.simulator.retraining import caught_up
 
 
 class Replay:
@@ -44,7 +45,9 @@ class Replay:
             roster = Roster.draw(
                 scenario.seed, {**population.roster.specs, **scenario.advertisers}, population.roster.members
             )
-            self.exchange.policy = Policy.build(scenario, roster, self._present, market.policy)
+            self.exchange.policy = caught_up(
+                Policy.build(scenario, roster, self._present, market.policy), market
+            )
             old, new = population.roster.value, roster.value
             self._same_bids = np.divide(old, new, out=np.ones_like(old), where=new > 0).astype(np.float32)
         budgets = population.budgets(self.exchange.policy.roster, self._present)

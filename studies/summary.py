@@ -30,7 +30,8 @@ def summarize(arms: Mapping[str, Scenario], runs: Runs) -> dict[str, Any]:
     requests = [run.days.since(first).requests for run in runs[BASELINE]]
 
     def by_replication(windows: Sequence[Days | None]) -> dict[str, Array]:
-        return _columns([market_metrics(days, n) for days, n in zip(windows, requests, strict=True) if days])
+        each = zip(windows, requests, strict=True)
+        return _columns([market_metrics(days, n, objective=base.objective) for days, n in each if days])
 
     baseline = by_replication([run.days.since(first) for run in runs[BASELINE]])
     summaries: dict[str, dict[str, Any]] = {}

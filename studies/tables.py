@@ -33,7 +33,10 @@ def tabulate(scenario: Scenario, runs: Runs, summary: Mapping[str, Any]) -> dict
         "metrics": _metrics(summary),
         "effects": _effects(summary),
         "days": table(
-            lambda run, base: {"day": run.days.number, **market_metrics(run.days, base.days.requests, True)}
+            lambda run, base: {
+                "day": run.days.number,
+                **market_metrics(run.days, base.days.requests, True, scenario.objective),
+            }
         ),
         "rounds": table(lambda run, _: _rounds(run, scenario.rounds_per_day)),
         "advertiser_days": table(lambda run, _: _advertiser_days(run)),

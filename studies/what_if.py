@@ -5,8 +5,8 @@ from pathlib import Path
 
 from auctionlab.scenarios.changes import arms as arms_of
 from auctionlab.scenarios.changes import resolved
-from auctionlab.scenarios.schema import BASELINE, Scenario
-from auctionlab.simulator.policy import Policy
+from auctionlab.scenarios.schema import Scenario
+from auctionlab.studies.opening import opening_policies
 from auctionlab.studies.replication import run_replication, simulated_days
 from auctionlab.studies.request_log import LogOptions, log_names
 from auctionlab.studies.results import Results
@@ -35,9 +35,7 @@ def what_if(
 
 def fit_models(arms: dict[str, Scenario]) -> None:
     """Fit what the arms will learn from pilots now, in view, so that workers find it in the cache."""
-    baseline = Policy.founding(arms[BASELINE])
-    for scenario in arms.values():
-        Policy.founding(scenario, baseline)
+    opening_policies(arms)
 
 
 def seconds_per_day(scenario: Scenario) -> float:
