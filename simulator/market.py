@@ -17,11 +17,12 @@ from auctionlab.simulator.fatigue import Wear
 from auctionlab.simulator.force import Force
 from auctionlab.simulator.forecasts import Forecasts
 from auctionlab.simulator.ledger import SPEND, VALUE, Day
+from auctionlab.simulator.partnering import Partnering
 from auctionlab.simulator.policy import Policy
 from auctionlab.simulator.retraining import MechanismRetraining
 from auctionlab.simulator.traffic import Requests, Traffic
 
-FORCES: tuple[type[Force], ...] = (Wear, MechanismRetraining)
+FORCES: tuple[type[Force], ...] = (Wear, MechanismRetraining, Partnering)
 
 
 class Market(mesa.Model):

@@ -11,6 +11,7 @@ from auctionlab.common.cache import remembered
 from auctionlab.common.keys import derive_all, key
 from auctionlab.mechanisms.auctions import Auctions, Catalog
 from auctionlab.mechanisms.mechanism import Mechanism, Pilot
+from auctionlab.scenarios.bundles import bundles_in
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.beliefs import Beliefs, Oracle, Trained
 from auctionlab.simulator.traffic import Requests, UserBase
@@ -66,9 +67,10 @@ class Policy:
             if earlier and keeps_mechanism
             else scenario.mechanism.implementation()(scenario.mechanism)
         )
-        policy = cls(scenario, roster, world, beliefs, catalog, Values(roster, catalog), mechanism)
+        values = Values(roster, catalog, bundles_in(scenario))
+        policy = cls(scenario, roster, world, beliefs, catalog, values, mechanism)
         if not keeps_mechanism:
-            mechanism.fit(policy.pilot())
+            mechanism.fit((policy if roster.partners is None else policy.partnered(None)).pilot())
         return policy
 
     @classmethod
@@ -81,7 +83,13 @@ class Policy:
         """This policy with other predictions."""
         pctr, pcvr = beliefs.predict(self.world)
         catalog = replace(self.catalog, pctr=pctr, pcvr=pcvr)
-        return replace(self, beliefs=beliefs, catalog=catalog, values=Values(self.roster, catalog))
+        values = Values(self.roster, catalog, bundles_in(self.scenario))
+        return replace(self, beliefs=beliefs, catalog=catalog, values=values)
+
+    def partnered(self, partners: Array | None) -> "Policy":
+        """This policy over other partnerships. With None, each request draws its own."""
+        roster = replace(self.roster, partners=partners)
+        return replace(self, roster=roster, values=Values(roster, self.catalog, bundles_in(self.scenario)))
 
     def offer(self, requests: Requests, participation: Array | None = None) -> tuple[Auctions, Array]:
         """The auctions that requests give rise to, and their truthful bids."""

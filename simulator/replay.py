@@ -1,6 +1,7 @@
 """Frozen bids: another policy serves a market's own requests at that market's own bids."""
 
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,6 +46,7 @@ class Replay:
             roster = Roster.draw(
                 scenario.seed, {**population.roster.specs, **scenario.advertisers}, population.roster.members
             )
+            roster = replace(roster, partners=population.roster.partners)
             self.exchange.policy = caught_up(
                 Policy.build(scenario, roster, self._present, market.policy), market
             )

@@ -13,12 +13,13 @@ from auctionlab.scenarios.schema import BASELINE, Scenario
 from auctionlab.simulator.ledger import BIDS, SPEND, TRUTHFUL_BIDS
 from auctionlab.simulator.market import Market
 from auctionlab.simulator.replay import Replay
+from auctionlab.studies.bundles import BundleGauge
 from auctionlab.studies.equilibrium import Deviations
 from auctionlab.studies.gauge import Gauge
 from auctionlab.studies.records import ArmRun, Days, Rounds
 from auctionlab.studies.request_log import LogOptions, RequestLog
 
-GAUGES: tuple[type[Gauge], ...] = ()
+GAUGES: tuple[type[Gauge], ...] = (BundleGauge,)
 _PANEL_SIZE = 64
 Logs = Mapping[str, tuple[Path, LogOptions]]
 
