@@ -26,18 +26,35 @@ def repeatable(seed: int = 0) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def train(network: nn.Module, loss_at: Callable[[int], Tensor], steps: int, rate: float, title: str) -> None:
-    """Minimize ``loss_at(step)`` with Adam. The rate rises for a tenth of the steps, then falls to 0."""
-    optimizer = torch.optim.Adam(network.parameters(), fused=True)
+def train(
+    network: nn.Module,
+    loss_at: Callable[[int], Tensor],
+    steps: int,
+    rate: float,
+    title: str,
+    decay: float = 0,
+    after_step: Callable[[int], None] | None = None,
+) -> None:
+    """Minimize ``loss_at(step)`` with Adam. The rate rises for a tenth of the steps, then falls to 0.
+
+    `decay` adds that much of half the squared weights to the loss. Biases go free.
+    """
+    parameters = list(network.parameters())
+    groups = [
+        {"params": [part for part in parameters if part.ndim > 1], "weight_decay": decay},
+        {"params": [part for part in parameters if part.ndim <= 1]},
+    ]
+    optimizer = torch.optim.Adam(groups, fused=True)
     network.train()
     with progress.task(title, steps) as advance:
         for step in range(steps):
-            optimizer.param_groups[0]["lr"] = rate * min(
-                10 * (step + 1) / steps, (steps - step) / (0.9 * steps)
-            )
+            for group in optimizer.param_groups:
+                group["lr"] = rate * min(10 * (step + 1) / steps, (steps - step) / (0.9 * steps))
             optimizer.zero_grad()
             loss_at(step).backward()
             optimizer.step()
+            if after_step:
+                after_step(step)
             advance(1)
     network.eval()
 

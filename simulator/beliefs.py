@@ -1,126 +1,250 @@
-"""The platform's beliefs: a model fitted to a pilot log, and calibrated on the ads that win."""
+"""The platform's beliefs: a model's rates, with any injected noise, calibrated on winners, then any bias."""
 
 from copy import copy
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from auctionlab.agents.roster import Roster
 from auctionlab.common.arrays import Array
-from auctionlab.common.keys import generator, key
-from auctionlab.prediction.predictor import Features, Log, Predictor
+from auctionlab.common.cache import remembered
+from auctionlab.common.errors import InputError
+from auctionlab.common.keys import derive_all, generator, key, normals
+from auctionlab.prediction.calibration import (
+    UNCHANGED,
+    curved,
+    fit_curve,
+    group_factors,
+    proven_factors,
+    seen_over_expected,
+)
+from auctionlab.prediction.predictor import Predictor
+from auctionlab.scenarios.options.predictions import OracleOptions, PredictionOptions
+from auctionlab.scenarios.schema import Scenario
+from auctionlab.simulator.pilots import Shown, run_pilot
+from auctionlab.simulator.signals import Signals, places
 from auctionlab.simulator.world import World
 
-_DISTINCT_PAGES = 40_000
-_BID_SPREAD = 0.3
-"""The log sd of multipliers in the calibration pilot, which stands for the many ways that bids may go."""
-_PRIOR_EVENTS = 100
+if TYPE_CHECKING:
+    from auctionlab.simulator.policy import Policy
+
+_ORACLE_PILOT = 20_000_000
+_NEEDS_NO_FIT = {"ctr_bias", "cvr_bias", "retrain"}
 
 
-class Beliefs(Protocol):
+class Beliefs:
+    """Never changed once made, so that forks can share them. Pairs of numbers are for CTR and CVR."""
+
+    def __init__(self, options: Any, seed: int) -> None:
+        self.options = options
+        self.seed = seed
+        self.curves = np.stack([UNCHANGED, UNCHANGED])
+        self.corrected_ads = np.zeros(0, np.int64)
+        self.factors = np.ones((2, 1))
+        """For each of `corrected_ads`, and last for any other ad."""
+        self._tables: tuple[World, Array] | None = None
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self
+
     def predict(self, world: World) -> tuple[Array, Array]:
         """pCTR and pCVR tables, candidates × profiles."""
-
-    def introduced_to(self, world: World, values: Array, anew: bool) -> "Beliefs":
-        """These beliefs once the ads that are new in `world`, or all if `anew`, have had a pilot."""
-
-
-class Oracle:
-    def predict(self, world: World) -> tuple[Array, Array]:
-        return world.ctr, world.cvr
-
-    def introduced_to(self, world: World, values: Array, anew: bool) -> "Oracle":
-        return self
-
-
-class Trained:
-    """A `Predictor` in service. It meets the truth only through the logs that are drawn here."""
-
-    def __init__(self, model: Predictor, world: World, seed: int) -> None:
-        self.model = model
-        self.seed = seed
-        self.ads_in_training = len(world.inventory.ad_keys)
-        self.corrections: dict[int, Array] = {}
-        """Factors for pCTR and pCVR, by ad key."""
-        if world.ctr.size:
-            profiles, rows = self._pages(world, None)
-            model.fit(self._log(world, profiles, rows, "training"), key(seed, "training"))
-        self.has_learned = bool(world.ctr.size)
-
-    def __deepcopy__(self, memo: Any) -> "Trained":
-        return self
-
-    def predict(self, world: World) -> tuple[Array, Array]:
-        inventory = world.inventory
-        factors = np.array(
-            [self.corrections.get(ad, np.ones(2)) for ad in inventory.ad_keys.tolist()]
-        ).reshape(-1, 2)
-        rates = self._uncorrected(world) * factors.T[:, inventory.candidates]
-        pctr, pcvr = rates.clip(1e-9, 1).astype(np.float32)
+        bias = np.array([self.options.ctr_bias, self.options.cvr_bias], np.float32)[:, None, None]
+        pctr, pcvr = (self._calibrated(self._table(world), world, world.inventory.candidates) * bias).clip(
+            1e-9, 1
+        )
         return pctr, pcvr
 
-    def introduced_to(self, world: World, values: Array, anew: bool) -> "Trained":
-        inventory = world.inventory
-        ad_keys = inventory.ad_keys.tolist()
-        new = [ad for ad in np.unique(inventory.candidates) if anew or ad_keys[ad] not in self.corrections]
-        if not new:
+    def introduced_to(self, world: World, values: Array, anew: bool) -> Self:
+        """These beliefs once the ads that are new in `world`, or all if `anew`, have had a pilot."""
+        running = world.inventory.ad_keys[np.unique(world.inventory.candidates)]
+        new = running if anew else np.setdiff1d(running, self.corrected_ads)
+        if not (len(new) and self.options.calibrate):
             return self
-        introduced = copy(self) if self.has_learned else Trained(self.model, world, self.seed)
-        pctr, pcvr = introduced._uncorrected(world)
-        profiles, rows = self._pages(world, pctr * pcvr * values[inventory.candidates])
-        log = introduced._log(world, profiles, rows, "calibration")
-        ads = np.broadcast_to(inventory.candidates, inventory.shape)[rows, profiles].ravel()
-        expected_clicks = log.impressions * log.exposure * pctr[rows, profiles].ravel()
-        expected_conversions = log.clicks * pcvr[rows, profiles].ravel()
-        factors = np.stack(
-            [
-                _shrunk_ratios(ads, log.clicks, expected_clicks, len(ad_keys)),
-                _shrunk_ratios(ads, log.conversions, expected_conversions, len(ad_keys)),
-            ],
-            axis=1,
-        )
-        introduced.corrections = self.corrections | {ad_keys[ad]: factors[ad] for ad in new}
+        if not anew:
+            return self._corrected(world, new, *self._winners(world, values, "ads"))
+        fresh = copy(self)
+        Beliefs.__init__(fresh, self.options, self.seed)
+        fresh._tables = world, self._table(world)
+        shown, rates = fresh._winners(world, values, "ads")
+        fresh.curves = np.stack([fit_curve(*task) for task in shown.evidence(*rates)])
+        fresh = fresh._corrected(world, new, shown, rates)
+        # The corrections change who wins, so the level is set on the new winners.
+        shown, rates = fresh._winners(world, values, "level")
+        levels = [seen_over_expected(*task) for task in fresh._expectations(world, shown, rates)]
+        fresh.factors = fresh.factors * np.array(levels)[:, None]
+        return fresh
+
+    def _rates(self, world: World) -> Array:
+        """Tables of the source's own rates."""
+        raise NotImplementedError
+
+    def _pilot(self, world: World, draws: np.random.Generator, scores: Array) -> tuple[Shown, Array]:
+        raise NotImplementedError
+
+    def _table(self, world: World) -> Array:
+        if self._tables is None or self._tables[0] is not world:
+            profiles = np.arange(world.ctr.shape[1])
+            self._tables = world, self._noisy(self._rates(world), world, profiles, world.inventory.candidates)
+        return self._tables[1]
+
+    def _noisy(self, rates: Array, world: World, profiles: Array, ads: Array) -> Array:
+        """Each profile and ad keeps its error for good, as with a model that is wrong."""
+        for task, sd in enumerate((self.options.ctr_noise, self.options.cvr_noise)):
+            if sd:
+                pairs = world.inventory.ad_keys[ads] ^ derive_all(key(self.seed, "noise"), profiles)
+                errors = normals(key("prediction noise", task), pairs.ravel()).reshape(pairs.shape)
+                rates[task] = np.minimum(rates[task] * np.exp(sd * errors - sd**2 / 2), 1)
+        return rates
+
+    def _calibrated(self, rates: Array, world: World, ads: Array) -> Array:
+        factors = self._factors_by_ad(world).astype(np.float32)[:, ads]
+        return np.stack([curved(*task) for task in zip(self.curves, rates, strict=True)]) * factors
+
+    def _factors_by_ad(self, world: World) -> Array:
+        return self.factors[:, places(world.inventory.ad_keys, self.corrected_ads)]
+
+    def _winners(self, world: World, values: Array, purpose: str) -> tuple[Shown, Array]:
+        """A pilot that these beliefs rank, with the uncalibrated rates of its entries."""
+        candidates, table = world.inventory.candidates, self._table(world)
+        scores = self._calibrated(table, world, candidates).prod(axis=0) * values[candidates]
+        shown, rows = self._pilot(world, generator(self.seed, "calibration pilot", purpose), scores)
+        return shown, table[:, rows, shown.profiles]
+
+    def _expectations(self, world: World, shown: Shown, rates: Array) -> list[tuple[Array, Array]]:
+        """For each task, the entries' events and what these beliefs expected."""
+        tasks = shown.evidence(*self._calibrated(rates, world, shown.ads).clip(max=1))
+        return [(events, trials * rate) for rate, events, trials in tasks]
+
+    def _corrected(
+        self, world: World, ad_keys: Array, shown: Shown, rates: Array, rule: Any = group_factors
+    ) -> Self:
+        """A copy in which the factors of some ads are multiplied by what `rule` makes of `shown`."""
+        all_keys = world.inventory.ad_keys
+        more = [rule(shown.ads, *task, len(all_keys)) for task in self._expectations(world, shown, rates)]
+        factors = (self._factors_by_ad(world) * more)[:, places(ad_keys, all_keys)]
+        kept = np.flatnonzero(~np.isin(self.corrected_ads, ad_keys))
+        corrected = copy(self)
+        corrected.corrected_ads = np.append(ad_keys, self.corrected_ads[kept])
+        corrected.factors = np.hstack([factors, self.factors[:, np.append(kept, -1)]])
+        return corrected
+
+
+class Oracle(Beliefs):
+    """Knows each profile's true rates for each ad, though not the page on which the ad will stand."""
+
+    def __init__(self, options: PredictionOptions | None = None, seed: int = 0) -> None:
+        super().__init__(options or OracleOptions(type="oracle"), seed)
+
+    def predict(self, world: World) -> tuple[Array, Array]:
+        if self._is_exact(world) and self.options.ctr_bias == self.options.cvr_bias == 1:
+            return world.ctr, world.cvr
+        return super().predict(world)
+
+    def introduced_to(self, world: World, values: Array, anew: bool) -> Self:
+        if self._is_exact(world):
+            return type(self)(self.options, self.seed) if len(self.corrected_ads) else self
+        return super().introduced_to(world, values, anew)
+
+    def _is_exact(self, world: World) -> bool:
+        return not (self.options.ctr_noise or self.options.cvr_noise or world.neighbours)
+
+    def _rates(self, world: World) -> Array:
+        return np.stack([world.ctr, world.cvr])
+
+    def _pilot(self, world: World, draws: np.random.Generator, scores: Array) -> tuple[Shown, Array]:
+        return run_pilot(world, _ORACLE_PILOT, draws, scores, exact=True)
+
+
+class Trained(Beliefs):
+    """A `Predictor` in service. It meets the truth only through pilots and the live log."""
+
+    def __init__(self, model: Predictor, world: World, seed: int) -> None:
+        super().__init__(model.options, seed)
+        self.model = model
+        self.signals = Signals.of(model.options, world.inventory, seed)
+        self.has_learned = bool(world.ctr.size)
+        self.launched: Trained | None = None
+        """The beliefs from the pilots, where these have since been retrained."""
+        if self.has_learned:
+            shown, _ = run_pilot(world, model.options.pilot_requests, generator(seed, "training pilot"))
+            self.signals = self.signals.knowing(world.inventory.ad_keys[np.unique(shown.ads)])
+            model.launch(self.signals.log(world.inventory, shown), key(seed, "training"))
+
+    def introduced_to(self, world: World, values: Array, anew: bool) -> Self:
+        if not self.has_learned and world.ctr.size:
+            model = type(self.model)(self.options)
+            return type(self)(model, world, self.seed).introduced_to(world, values, True)
+        # A platform that retrains gets no second pilot: it must find out for itself.
+        if self.options.retrain and len(self.corrected_ads):
+            return self
+        introduced = super().introduced_to(world, values, anew)
+        if introduced is not self:
+            introduced.launched = None
         return introduced
 
-    def _uncorrected(self, world: World) -> Array:
-        rates = np.empty((2, world.ctr.size))
+    def retrained(self, world: World, shown: Shown, seed: int) -> "Trained":
+        """The launched beliefs, updated by a live log. Starting there each time counts no event twice."""
+        inventory, launched = world.inventory, self.launched or self
+        updated = copy(launched)
+        updated.options, updated.launched, updated._tables = self.options, launched, None
+        updated.signals = launched.signals.knowing(inventory.ad_keys[np.unique(shown.ads)])
+        updated.model = launched.model.retrained(updated.signals.log(inventory, shown), seed)
+        if not self.options.calibrate:
+            return updated
+        rates = updated._noisy(
+            updated._predict(world, shown.profiles, shown.ads), world, shown.profiles, shown.ads
+        )
+        return updated._corrected(world, inventory.ad_keys, shown, rates, proven_factors)
+
+    def _rates(self, world: World) -> Array:
+        rates = np.empty((2, world.ctr.size), np.float32)
         for piece, profiles, ads in world.inventory.pairs():
-            rates[:, piece] = self.model.predict(self._features(world, profiles, ads))
+            rates[:, piece] = self._predict(world, profiles, ads)
         return rates.reshape(2, *world.ctr.shape)
 
-    def _features(self, world: World, profiles: Array, ads: Array) -> Features:
-        inventory = world.inventory
-        codes = np.where(ads < self.ads_in_training, ads + 1, 0).astype(np.int64)
-        return Features(
-            codes[:, None], np.hstack([inventory.user_traits[profiles], inventory.ad_traits[ads]])
-        )
+    def _predict(self, world: World, profiles: Array, ads: Array) -> Array:
+        rates = [
+            np.asarray(rate)
+            for rate in self.model.predict(self.signals.features(world.inventory, profiles, ads))
+        ]
+        if len(rates) != 2 or not all(r.shape == ads.shape and ((r >= 0) & (r <= 1)).all() for r in rates):
+            raise InputError(
+                f"prediction: {self.options.type} must predict a CTR and a CVR from 0 to 1 for each row."
+            )
+        return np.stack(rates).astype(np.float32)
 
-    def _pages(self, world: World, scores: Array | None) -> tuple[Array, Array]:
-        """Profiles, and their pages' candidates (slots × pages): at random, or ranked by noisy scores."""
-        draws = generator(self.seed, "pilot pages", scores is None)
-        candidates, profile_count = world.ctr.shape
-        pages = min(self.model.options.pilot_requests, _DISTINCT_PAGES, max(2000, 20_000_000 // candidates))
-        profiles = draws.integers(profile_count, size=pages)
-        ranking = draws.standard_normal((pages, candidates), np.float32)
-        if scores is not None:
-            ranking = np.exp(_BID_SPREAD * ranking) * scores.T[profiles]
-        return profiles, np.argsort(-ranking, axis=1)[:, : len(world.exposure)].T
-
-    def _log(self, world: World, profiles: Array, rows: Array, purpose: str) -> Log:
-        """Each page is shown equally often, so a long history costs no more than a short one."""
-        draws = generator(self.seed, "pilot log", purpose)
-        shown = np.full(rows.size, self.model.options.pilot_requests // len(profiles))
-        rates = world.click_rates(profiles.astype(np.int32), np.ascontiguousarray(rows, np.int32))
-        clicks = draws.binomial(shown, rates.ravel())
-        conversions = draws.binomial(clicks, world.cvr[rows, profiles].ravel())
-        ads = np.broadcast_to(world.inventory.candidates, world.ctr.shape)[rows, profiles]
-        features = self._features(world, np.tile(profiles, len(rows)), ads.ravel())
-        return Log(
-            features, np.repeat(world.exposure[: len(rows), 0], len(profiles)), shown, clicks, conversions
+    def _pilot(self, world: World, draws: np.random.Generator, scores: Array) -> tuple[Shown, Array]:
+        return run_pilot(
+            world, self.options.calibration_requests or self.options.pilot_requests, draws, scores
         )
 
 
-def _shrunk_ratios(ads: Array, seen: Array, expected: Array, count: int) -> Array:
-    """Seen over expected events for each ad, pulled towards the ratio over all ads."""
-    overall = (seen.sum() + 0.5) / (expected.sum() + 0.5)
-    own = np.bincount(ads, seen, count) + _PRIOR_EVENTS
-    return overall * own / (overall * np.bincount(ads, expected, count) + _PRIOR_EVENTS)
+def beliefs_for(scenario: Scenario, roster: Roster, world: World, earlier: "Policy | None") -> Beliefs:
+    """The beliefs that a scenario describes. What `earlier` learned with the same model is kept."""
+    options, model = scenario.prediction, scenario.prediction.implementation()
+    values = np.append(roster.value, 0)[world.inventory.ad_sponsors].sum(axis=0)
+    fitted = options.model_dump(exclude=_NEEDS_NO_FIT)
+    if earlier and earlier.scenario.prediction.model_dump(exclude=_NEEDS_NO_FIT) == fitted:
+        beliefs, before = earlier.beliefs, earlier.scenario
+        if beliefs.options != options:
+            beliefs = copy(beliefs)
+            beliefs.options = options
+        anew = (
+            before.users.response != scenario.users.response
+            or not np.array_equal(earlier.roster.quality, roster.quality[: len(earlier.roster)])
+            or (world.neighbours > 0 and before.page != scenario.page)
+        )
+        return beliefs.introduced_to(world, values, anew)
+
+    def launch() -> Beliefs:
+        beliefs = (
+            Oracle(options, scenario.seed)
+            if model is Oracle
+            else Trained(model(options), world, scenario.seed)
+        )
+        return beliefs.introduced_to(world, values, True)
+
+    if model is Oracle and Oracle(options)._is_exact(world):
+        return launch()
+    return remembered(("beliefs", scenario.seed, options, id(model), world, values), launch)

@@ -5,8 +5,9 @@ import numpy as np
 from auctionlab.common.arrays import Array
 from auctionlab.common.cache import remembered
 from auctionlab.common.keys import derive_all, generator, key
-from auctionlab.prediction.esmm import Esmm
+from auctionlab.prediction.model import TowerModel
 from auctionlab.prediction.predictor import Features, Log
+from auctionlab.scenarios.options.predictions import EsmmOptions
 from auctionlab.simulator.responses import Response, Structural
 from auctionlab.simulator.traits import ad_traits, profile_traits
 
@@ -16,9 +17,10 @@ _CONVERSIONS_PER_PAIR = 10
 
 class Learned(Response):
     def rates(self, users: Array, ads: Array) -> tuple[Array, Array]:
-        return remembered(("learned response", self.options), self._fit).predict(_features(users, ads))
+        formula = self.options.model_dump(exclude={"hidden_cause", "neighbours"})
+        return remembered(("learned response", formula), self._fit).predict(_features(users, ads))
 
-    def _fit(self) -> Esmm:
+    def _fit(self) -> TowerModel:
         """The seed log has its own users and ads, so one fit serves every seed and population."""
         users = profile_traits(key("seed log"), _SEED_PAIRS)
         ads = ad_traits(derive_all(key("seed log ads"), np.arange(_SEED_PAIRS)))
@@ -26,11 +28,8 @@ class Learned(Response):
         draws = generator("seed log")
         shown = np.full(_SEED_PAIRS, round(_CONVERSIONS_PER_PAIR / (self.options.ctr * self.options.cvr)))
         clicks = draws.binomial(shown, ctr)
-        model = Esmm(None)
-        model.title = "Fitting the users' response"
-        model.fit(
-            Log(_features(users, ads), np.ones(_SEED_PAIRS), shown, clicks, draws.binomial(clicks, cvr)), 0
-        )
+        model = TowerModel(EsmmOptions(type="esmm"), "Fitting the users' response")
+        model.launch(Log.of_pairs(_features(users, ads), shown, clicks, draws.binomial(clicks, cvr)), 0)
         return model
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtri
 
 from auctionlab.common.arrays import Array
 from auctionlab.simulator.traits import BUYING, CLICKINESS, PRODUCT, TASTE
@@ -37,6 +37,23 @@ class Structural(Response):
         buying = o.correlation * clicking + np.sqrt(1 - o.correlation**2) * score(BUYING, PRODUCT)
         sd = float(np.sqrt(o.user_sd**2 + o.ad_sd**2 + o.match_sd**2))
         return expit(_intercept(o.ctr, sd) + clicking), expit(_intercept(o.cvr, sd) + buying)
+
+
+def cvr_of_clicks(ctr: Array, cvr: Array, hidden_cause: float) -> Array:
+    """The CVR among clicks, where `cvr` is the mean over all impressions.
+
+    An impression draws two standard normal numbers, for clicking and for buying, whose correlation is
+    `hidden_cause`. The chance that both pass is Plackett's integral over that correlation.
+    """
+    clicking, buying = (ndtri(rate.clip(1e-12, 1 - 1e-7)) for rate in (ctr, cvr))
+    nodes, weights = np.polynomial.legendre.leggauss(12)
+    span = np.arcsin(hidden_cause)
+    squares, products = (clicking**2 + buying**2) / 2, clicking * buying
+    extra = np.zeros(ctr.shape)
+    for angle, weight in zip(span * (nodes + 1) / 2, weights, strict=True):
+        extra += weight * np.exp((products * np.sin(angle) - squares) / np.cos(angle) ** 2)
+    raised = cvr + extra * (span / (4 * np.pi)) / ctr.clip(min=1e-12)
+    return np.where((ctr < 1) & (cvr > 0) & (cvr < 1), raised.clip(0, 1), cvr).astype(np.float32)
 
 
 def _intercept(mean_rate: float, sd: float) -> float:

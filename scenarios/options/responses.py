@@ -14,6 +14,11 @@ MeanRate = Annotated[Number, Field(ge=1e-6, le=0.9)]
 class ResponseOptions(Choice):
     kind: ClassVar[str] = "response"
 
+    ctr: Share
+    cvr: Share
+    hidden_cause: Annotated[Number, Field(ge=-0.9, le=0.9)] = 0
+    neighbours: Annotated[Number, Field(ge=0, le=10)] = 0
+
 
 @built_in("constant", "simulator.responses:Constant", "Every user and ad has the same CTR and CVR.")
 class ConstantOptions(ResponseOptions):
