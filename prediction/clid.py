@@ -1,4 +1,4 @@
-"""CLID (Gui et al., WSDM 2024) and its baselines: learning from the rest of the page, which serving cannot see."""
+"""CLID (Gui et al., WSDM 2024) and its baselines: they learn from the page, which serving cannot see."""
 
 from typing import ClassVar
 

@@ -64,7 +64,7 @@ class FittedModel:
         return pd.Series(factors, pd.RangeIndex(1, len(factors) + 1, name="position"), name="factor")
 
     def predict(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """``pctr`` in position 1, ``pcvr`` given a click, and ``pclick`` in the row's position if it has one."""
+        """``pctr`` in position 1, ``pcvr`` given a click, and ``pclick`` in the row's own position."""
         require(frame, self.encoding.columns)
         pctr, pcvr = self.network.predict(self.encoding.apply(frame))
         rates = {}

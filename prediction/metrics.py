@@ -1,4 +1,4 @@
-"""How good predicted rates are. Each row has `events` out of `trials`, which may be counts or expectations."""
+"""How good predicted rates are. Each row has `events` out of `trials`, as counts or as expectations."""
 
 import numpy as np
 
@@ -71,7 +71,7 @@ def row_losses(predicted: Array, events: Array, trials: Array) -> Array:
 
 
 def ece(predicted: Array, events: Array, trials: Array) -> float:
-    """The expected calibration error: the mean gap between predicted and actual, over `reliability`'s bins."""
+    """The expected calibration error: the mean gap from predicted to actual, over `reliability`'s bins."""
     bins = reliability(predicted, events, trials)
     return _over(abs(bins["predicted"] - bins["actual"]) @ bins["trials"], bins["trials"].sum())
 

@@ -1,4 +1,4 @@
-"""The one training loop: fit a network, and keep for each task the weights that did best on held-out pages."""
+"""The one training loop: for each task, it keeps the weights that did best on held-out pages."""
 
 from collections.abc import Sequence
 from copy import deepcopy

@@ -1,4 +1,4 @@
-"""Exploration: in a few requests the platform retrieves only some ads, at random, so that losers get shown."""
+"""Exploration: a few requests retrieve only some ads, at random, so that losers get shown."""
 
 from auctionlab.common.arrays import Array, kernel
 from auctionlab.common.keys import derive, key, unit

@@ -25,7 +25,7 @@ def profile_segments(traits: Array, segments: int) -> Array:
 
 
 def profile_histories(seed: int, traits: Array, mean_length: float) -> tuple[Array, Array]:
-    """The topics that each profile once clicked, drawn by its tastes: codes from 1, and where each list starts."""
+    """Topics that each profile clicked, by its tastes: codes from 1, and where each list starts."""
     draws = generator(seed, "histories")
     topics = ad_traits(derive_all(key(seed, "topics"), np.arange(_TOPICS)))[:, TASTE]
     appeal = np.exp(_TOPIC_PULL * traits[:, TASTE] @ topics.T, dtype=float)
