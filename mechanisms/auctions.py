@@ -10,6 +10,34 @@ from auctionlab.common.arrays import Array, kernel
 
 
 @dataclass(frozen=True, eq=False)
+class Lists:
+    """The platform's beliefs about a feed. A list is a profile's organic items with one ad put in."""
+
+    ad_pctr: Array
+    """Positions × candidates × profiles."""
+    organic_pctr: Array
+    """Organic items × the ad's positions × candidates × profiles."""
+    pctr_without_ad: Array
+    """Organic items × profiles, as are `pointwise_pctr` and `organic_gmv`."""
+    pointwise_pctr: Array
+    """Of each item by itself, in a position whose factor is 1."""
+    ad_pcvr: Array
+    """Candidates × profiles."""
+    organic_features: Array
+    """Organic items × profiles × features."""
+    organic_gmv: Array
+    """Per click."""
+    models: dict[str, Any] = field(default_factory=dict)
+    """The weights behind these predictions, under a digest of what they were fitted for."""
+
+    @cached_property
+    def organic_gain(self) -> Array:
+        """How much each list changes the organic items' expected GMV, against the page with no ad."""
+        change = self.organic_pctr - self.pctr_without_ad[:, None, None]
+        return np.asarray(np.einsum("ijcp,ip->jcp", change, self.organic_gmv))
+
+
+@dataclass(frozen=True, eq=False)
 class Catalog:
     """The platform's beliefs about every user profile and its candidate ads. It holds no truth.
 
@@ -34,6 +62,8 @@ class Catalog:
     """By advertiser id, as are `groups` and `order_values`."""
     groups: tuple[str, ...]
     order_values: Array
+    lists: Lists | None = None
+    """On a feed, where `slots` are its positions and a page holds one ad at most."""
     derived: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
     """Tables that mechanisms computed from this catalog; see `Mechanism.tables`."""
 
@@ -78,6 +108,11 @@ class Auctions:
     @cached_property
     def pcvr(self) -> Array:
         return widened(self.lookup(self.catalog.pcvr), len(self))
+
+    @cached_property
+    def catalog_rows(self) -> Array:
+        """For a kernel that reads a table itself: each candidate's row there."""
+        return np.arange(len(self.catalog.ads), dtype=np.int32)[:, None] if self.rows is None else self.rows
 
     @cached_property
     def ads(self) -> Array:

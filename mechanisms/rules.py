@@ -30,6 +30,8 @@ def malformed(auctions: Auctions, bids: Array, outcome: Outcome) -> str | None:
     shown, own = winners >= 0, winning_bids(winners, bids)
     if (shown & (total_bids(own) == 0)).any():
         return "it showed an ad that did not bid"
+    if auctions.catalog.lists and (shown.sum(axis=0) > 1).any():
+        return "it put two ads into one feed"
     ordered = np.sort(winners, axis=0)
     if ((ordered[1:] == ordered[:-1]) & (ordered[1:] >= 0)).any():
         return "it showed one ad in two slots"
