@@ -40,7 +40,8 @@ def review(
     for one in sponsors:
         for partner in one.partners:
             one.record(partner, gains.get((one.unique_id, partner), 0.0), terms)
-    for one, partner in [(one, partner) for one in sponsors for partner in one.disappointments(terms)]:
+    verdicts = [(one, partner) for one in sponsors for partner in one.disappointments(terms)]
+    for one, partner in verdicts:
         one.drop(by_id[partner], day + terms.memory_days)
     proposes = uniforms(key(luck, "proposes", day), keys) < terms.proposal_chance
     for one in _shuffled(sponsors, keys, key(luck, "proposal order", day)):

@@ -8,7 +8,7 @@ import numpy as np
 
 from auctionlab.agents import partnerships
 from auctionlab.agents.advertiser import Advertiser
-from auctionlab.agents.roster import Member, Roster, founders
+from auctionlab.agents.roster import TREATED, Member, Roster, founders
 from auctionlab.agents.sponsors import BY_ROLE, Sponsor
 from auctionlab.agents.team import Moment, Team
 from auctionlab.common.arrays import Array
@@ -26,6 +26,7 @@ class Population:
         self.teams: dict[str, Team] = {}
         self.multipliers = np.zeros((0, 1), np.float32)
         self.participation = np.ones(0)
+        self.treated: frozenset[Member] = frozenset()
         self._has_met = False
         self.enrol(scenario)
 
@@ -33,7 +34,9 @@ class Population:
         """Take on a scenario's groups. Advertisers that it no longer holds keep their ids."""
         self.scenario = scenario
         members = list(dict.fromkeys([*self.roster.members, *founders(scenario), *entrants]))
-        self.roster = Roster.draw(scenario.seed, {**self.roster.specs, **scenario.advertisers}, members)
+        self.roster = Roster.draw(
+            scenario.seed, {**self.roster.specs, **scenario.advertisers}, members, self.treated
+        )
         for index, member in enumerate(members):
             kind = BY_ROLE[self.roster.specs[member.group].role]
             if index == len(self.agents):
@@ -91,11 +94,12 @@ class Population:
     def form_teams(self, typical_pcvr: Array) -> None:
         """Give each group its rule. A rule that stays the same keeps what it has learned."""
         roster, segments = self.roster, self.scenario.users.segments
+        earlier, self.teams = self.teams, {}
         for name, ids in roster.ids.items():
             if len(ids):
                 team = Team(name, roster.specs[name], ids, roster.goals(ids, typical_pcvr), segments)
-                if name in self.teams:
-                    team.inherit(self.teams[name])
+                if before := earlier.get(name) or earlier.get(name.removesuffix(TREATED)):
+                    team.inherit(before)
                 self.teams[name] = team
         columns = segments if any(team.tilts for team in self.teams.values()) else 1
         self.multipliers = np.zeros((len(roster), columns), np.float32)

@@ -13,6 +13,9 @@ from auctionlab.scenarios.distributions import Distribution, Quantity
 from auctionlab.scenarios.groups import QUANTITIES, Group, advertiser_name
 from auctionlab.scenarios.schema import Scenario
 
+TREATED = ".treated"
+"""Ends the name of the spec under which a group's members live while an experiment treats them."""
+
 
 class Member(NamedTuple):
     """An advertiser's lasting identity. Those who enter during a run count down from −1."""
@@ -61,17 +64,23 @@ class Roster:
         return self
 
     @classmethod
-    def draw(cls, seed: int, specs: Mapping[str, Group], members: Sequence[Member]) -> "Roster":
+    def draw(
+        cls,
+        seed: int,
+        specs: Mapping[str, Group],
+        members: Sequence[Member],
+        treated: frozenset[Member] = frozenset(),
+    ) -> "Roster":
         ids: dict[str, list[int]] = {name: [] for name in specs}
         for index, member in enumerate(members):
-            ids[member.group].append(index)
+            ids[member.group + TREATED * (member in treated)].append(index)
         all_numbers = np.array([member.number for member in members], np.int64)
         keys = np.zeros(len(members), np.int64)
         maximizes_value = np.zeros(len(members), np.bool_)
         traits = {name: np.full(len(members), np.nan) for name in QUANTITIES}
         for name, spec in specs.items():
             own = ids[name]
-            keys[own] = derive_all(key(seed, "advertiser", name), all_numbers[own])
+            keys[own] = derive_all(key(seed, "advertiser", name.removesuffix(TREATED)), all_numbers[own])
             maximizes_value[own] = spec.objective == "value"
             for trait, numbers in traits.items():
                 if (quantity := getattr(spec, trait)) is not None:

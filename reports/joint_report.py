@@ -104,12 +104,12 @@ class _Joint:
             "Of that value",
         ]
         text = (
-            f"A sponsor rides free where its bid ÷ value is below {FREE_RIDING:.0%} of its partner's, so that "
-            "the partner carries the bundle. Budgets and targets can hold a bid down too."
+            f"A sponsor rides free where its bid ÷ value is below {FREE_RIDING:.0%} of its partner's, "
+            "so that the partner carries the bundle. Budgets and targets can hold a bid down too."
         )
         if np.allclose(self.pairs.retailer_ratio, self.pairs.brand_ratio):
             return Section("Free-riding", [f"{text} Here partners always bid alike, so nobody does."])
-        dots = "Each dot is a bundle in one replication, sized by its clicks. Outside the dashed lines, one rides."
+        dots = "A dot is a bundle in one replication, sized by clicks. Outside the dashed lines, one rides."
         return Section("Free-riding", [f"{text} {dots}", self._partners_bids(), Table(head, rows)])
 
     def partnerships(self) -> Section:
@@ -135,7 +135,7 @@ class _Joint:
             rows.append(
                 [name, *cells, Cell(number(float(ratio(own.partnerships.sum(), own.ended.sum())), 3))]
             )
-        text = "Sponsors propose partnerships, keep those that pay and drop the rest. Counts are at each day's end."
+        text = "Sponsors propose partnerships, keep those that pay and drop the rest."
         head = ["Arm", *titles.values(), "Days that one lasts"]
         return Section("Partnerships over time", [text, figure.svg, Table(head, rows, "In the long run.")])
 

@@ -1,5 +1,7 @@
 """The ads of a joint market, and which of its bundles are on offer in each request."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from auctionlab.agents.roster import Roster
@@ -77,7 +79,10 @@ def _among(sponsors: Array, pairs: Array) -> Array:
 
 
 def _listed_pairs(bundles: Listed, roster: Roster) -> Array:
-    ids = {member.name: [index] for index, member in enumerate(roster.members)} | dict(roster.ids)
+    ids: dict[str, list[int]] = defaultdict(list)
+    for index, member in enumerate(roster.members):
+        ids[member.name].append(index)
+        ids[member.group].append(index)
     pairs = [(one, other) for first, second in bundles.pairs for one in ids[first] for other in ids[second]]
     return np.array(pairs, np.int64).reshape(-1, 2)
 
@@ -105,9 +110,9 @@ def _bar_solo_ads(truthful: Array, sponsors: Array, advertisers: int) -> None:
     for r in range(truthful.shape[2]):
         column = min(r, sponsors.shape[2] - 1)
         for ad in range(truthful.shape[1]):
-            if sponsors[0, ad, column] >= 0 <= sponsors[1, ad, column]:
-                if truthful[0, ad, r] + truthful[1, ad, r] > 0:
-                    bundled_in[sponsors[0, ad, column]] = r
+            is_bundle = min(sponsors[0, ad, column], sponsors[1, ad, column]) >= 0
+            if is_bundle and truthful[0, ad, r] + truthful[1, ad, r] > 0:
+                bundled_in[sponsors[0, ad, column]] = r
         for ad in range(truthful.shape[1]):
             if sponsors[1, ad, column] < 0 and bundled_in[sponsors[0, ad, column]] == r:
                 truthful[0, ad, r] = 0
