@@ -25,6 +25,8 @@ _RATE = 6e-3
 _PROFILES_PER_STEP, _AUCTIONS_EACH, _ADS_PER_STEP = 32, 24, 1024
 _FIRST_TEMPERATURE, _LAST_TEMPERATURE = 0.3, 0.04
 _ORDER_LOSS_ENDS = 0.3
+_FIRST_RESERVE = 0.5
+"""In typical bids. A reserve of 0 is a flat spot of revenue, which training would not leave."""
 _CONTENDERS = 3
 """How many ads beyond the slots take part in the relaxed sort."""
 _LEAST_BID_SHARE = 0.01
@@ -87,7 +89,9 @@ class RankNetwork(nn.Module):
         rivals = (encoded.sum(dim=1, keepdim=True) - encoded) / max(1, encoded.shape[1] - 1)
         context = torch.cat([own, encoded, self.summarize(rivals)], dim=-1)
         log_factor, shift = self.shared(context).split(1, dim=-1)
-        intercepts = features[..., :1] + shift + self.offsets + self.by_line(context) / 4
+        bonus_share = features[..., :1]
+        untrained = bonus_share - _FIRST_RESERVE * (1 - bonus_share)
+        intercepts = untrained + shift + self.offsets + self.by_line(context) / 4
         return torch.cat([(log_factor / 2).tanh().mul(2).exp(), intercepts], dim=-1)
 
 
@@ -173,6 +177,7 @@ def _loss(
     loss = -target / (len(x) * slots.sum())
     if stage < _ORDER_LOSS_ENDS:
         top_welfare, best_order = welfare.topk(min(len(slots), ad.shape[1]))
-        cross_entropy = -(log_chances.gather(2, best_order[..., None])[..., 0] * (top_welfare > 0)).mean()
+        among_ads = neural_sort(scores, best_order.shape[1], sort_temperature)
+        cross_entropy = -(among_ads.gather(2, best_order[..., None])[..., 0] * (top_welfare > 0)).mean()
         loss = loss + 0.1 * (1 - stage / _ORDER_LOSS_ENDS) * cross_entropy
     return loss
