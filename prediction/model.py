@@ -202,7 +202,7 @@ class TowerModel(Predictor):
 def _enough_steps(log: Log, batch_size: int) -> int:
     """Up to 12 passes, fewer where there are few clicks to learn from, and at least 2 over a large log."""
     one_pass = len(log) / batch_size
-    wanted = min(12 * one_pass, 30 * log.clicks.sum() / batch_size, 1200)
+    wanted = min(12 * one_pass, 30 * log.clicks.sum() / batch_size, 1000)
     return int(max(200, wanted, 2 * one_pass))
 
 

@@ -52,8 +52,8 @@ class Tower(nn.Module):
         products = products or width // 2
         self.sizes = [width, products, products]
         self.first = nn.Linear(inputs, sum(self.sizes))
-        self.hidden = nn.Linear(width + products, width)
-        self.output = nn.Linear(2 * width + products, 1)
+        self.hidden = nn.Linear(width + products, width // 2)
+        self.output = nn.Linear(width + products + width // 2, 1)
 
     def represent(self, inputs: Tensor) -> Tensor:
         """What the last layer reads."""

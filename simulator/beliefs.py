@@ -66,9 +66,9 @@ class Beliefs:
         fresh = copy(self)
         Beliefs.__init__(fresh, self.options, self.seed)
         fresh._tables = world, self._table(world)
-        shown, rates = fresh._winners(world, values, "ads")
+        shown, rates = fresh._winners(world, values, "curve")
         fresh.curves = np.stack([fit_curve(*task) for task in shown.evidence(*rates)])
-        fresh = fresh._corrected(world, new, shown, rates)
+        fresh = fresh._corrected(world, new, *fresh._winners(world, values, "ads"))
         # The corrections change who wins, so the level is set on the new winners.
         shown, rates = fresh._winners(world, values, "level")
         levels = [seen_over_expected(*task) for task in fresh._expectations(world, shown, rates)]
@@ -79,7 +79,9 @@ class Beliefs:
         """Tables of the source's own rates."""
         raise NotImplementedError
 
-    def _pilot(self, world: World, draws: np.random.Generator, scores: Array) -> tuple[Shown, Array]:
+    def _pilot(
+        self, world: World, draws: np.random.Generator, scores: Array, per_ad: bool
+    ) -> tuple[Shown, Array]:
         raise NotImplementedError
 
     def _table(self, world: World) -> Array:
@@ -108,7 +110,9 @@ class Beliefs:
         """A pilot that these beliefs rank, with the uncalibrated rates of its entries."""
         candidates, table = world.inventory.candidates, self._table(world)
         scores = self._calibrated(table, world, candidates).prod(axis=0) * values[candidates]
-        shown, rows = self._pilot(world, generator(self.seed, "calibration pilot", purpose), scores)
+        shown, rows = self._pilot(
+            world, generator(self.seed, "calibration pilot", purpose), scores, purpose == "ads"
+        )
         return shown, table[:, rows, shown.profiles]
 
     def _expectations(self, world: World, shown: Shown, rates: Array) -> list[tuple[Array, Array]]:
@@ -152,7 +156,9 @@ class Oracle(Beliefs):
     def _rates(self, world: World) -> Array:
         return np.stack([world.ctr, world.cvr])
 
-    def _pilot(self, world: World, draws: np.random.Generator, scores: Array) -> tuple[Shown, Array]:
+    def _pilot(
+        self, world: World, draws: np.random.Generator, scores: Array, per_ad: bool
+    ) -> tuple[Shown, Array]:
         return run_pilot(world, _ORACLE_PILOT, draws, scores, exact=True)
 
 
@@ -214,10 +220,12 @@ class Trained(Beliefs):
             )
         return np.stack(rates).astype(np.float32)
 
-    def _pilot(self, world: World, draws: np.random.Generator, scores: Array) -> tuple[Shown, Array]:
-        return run_pilot(
-            world, self.options.calibration_requests or self.options.pilot_requests, draws, scores
-        )
+    def _pilot(
+        self, world: World, draws: np.random.Generator, scores: Array, per_ad: bool
+    ) -> tuple[Shown, Array]:
+        """What is learned about single ads comes from no more data than the model had."""
+        requests = self.options.pilot_requests if per_ad else self.options.calibration_requests
+        return run_pilot(world, requests, draws, scores)
 
 
 def beliefs_for(scenario: Scenario, roster: Roster, world: World, earlier: "Policy | None") -> Beliefs:
@@ -237,14 +245,9 @@ def beliefs_for(scenario: Scenario, roster: Roster, world: World, earlier: "Poli
         )
         return beliefs.introduced_to(world, values, anew)
 
-    def launch() -> Beliefs:
-        beliefs = (
-            Oracle(options, scenario.seed)
-            if model is Oracle
-            else Trained(model(options), world, scenario.seed)
-        )
-        return beliefs.introduced_to(world, values, True)
-
-    if model is Oracle and Oracle(options)._is_exact(world):
-        return launch()
-    return remembered(("beliefs", scenario.seed, options, id(model), world, values), launch)
+    if issubclass(model, Beliefs):
+        return model(options, scenario.seed).introduced_to(world, values, True)
+    return remembered(
+        ("beliefs", scenario.seed, options, id(model), world, values),
+        lambda: Trained(model(options), world, scenario.seed).introduced_to(world, values, True),
+    )

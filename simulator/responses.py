@@ -58,6 +58,8 @@ def cvr_of_clicks(ctr: Array, cvr: Array, hidden_cause: float) -> Array:
 
 def _intercept(mean_rate: float, sd: float) -> float:
     """The log odds that average to `mean_rate` once normal noise is added."""
+    if mean_rate == 1:
+        return np.inf
     points, weights = np.polynomial.hermite_e.hermegauss(60)
     intercept = logit(mean_rate)
     for _ in range(50):

@@ -50,7 +50,7 @@ class PredictorOptions(PredictionOptions):
     """Options of any model that learns from the platform's log."""
 
     pilot_requests: Requests = 20_000_000
-    calibration_requests: Requests | None = None
+    calibration_requests: Requests = 20_000_000
     features: Annotated[list[Feature], Field(min_length=1)] = ["user_traits", "ad_traits", "ad_id"]
     history: Annotated[NonNegative, Field(le=200)] = 0
     retrain: Retrain | None = None
@@ -112,7 +112,7 @@ class PropensityOptions(TowerOptions):
 @built_in("ukd", _TOWERS, "A click-adaptive teacher labels unclicked impressions for a wary student.")
 class UkdOptions(TowerOptions):
     distillation: Weight = 0.5
-    adversary: Weight = 0.1
+    adversary: Weight = 0.01
     uncertainty: Weight = 100
     dropout: Dropout = 0.2
 

@@ -1,11 +1,11 @@
 """Options of the response models, which decide what users really do."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
 from auctionlab.scenarios.registry import Choice, built_in
-from auctionlab.scenarios.section import Number, Share
+from auctionlab.scenarios.section import Number, Share, mistake
 
 Spread = Annotated[Number, Field(ge=0, le=2)]
 MeanRate = Annotated[Number, Field(ge=1e-6, le=0.9)]
@@ -18,6 +18,12 @@ class ResponseOptions(Choice):
     cvr: Share
     hidden_cause: Annotated[Number, Field(ge=-0.9, le=0.9)] = 0
     neighbours: Annotated[Number, Field(ge=0, le=10)] = 0
+
+    def check(self, scenario: Any) -> None:
+        if self.neighbours and getattr(scenario.page, "feed", None):
+            raise mistake(
+                "a feed has its own neighbour effect, under page.feed. Remove this key.", "neighbours"
+            )
 
 
 @built_in("constant", "simulator.responses:Constant", "Every user and ad has the same CTR and CVR.")
@@ -32,7 +38,8 @@ class ConstantOptions(ResponseOptions):
 )
 class StructuralOptions(ResponseOptions):
     ctr: MeanRate = 0.03
-    cvr: MeanRate = 0.05
+    cvr: Annotated[Number, Field(ge=1e-6, le=1)] = 0.05
+    """At 1 every click converts, so that `value` is per click."""
     user_sd: Spread = 0.4
     ad_sd: Spread = 0.35
     match_sd: Spread = 0.5
