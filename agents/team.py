@@ -1,5 +1,6 @@
 """A group's advertisers together with the rule that bids for them."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,6 +13,7 @@ from auctionlab.common.errors import InputError
 from auctionlab.common.keys import key, normals
 from auctionlab.mechanisms.landscape import Landscape
 from auctionlab.scenarios.groups import Group
+from auctionlab.scenarios.section import Section
 
 RESULTS = tuple(Feedback.__dataclass_fields__)[: tuple(Feedback.__dataclass_fields__).index("budget")]
 """The fields of `Feedback` that add up over rounds."""
@@ -57,16 +59,15 @@ class Team:
         self.unread_days = 0.0
 
     def inherit(self, earlier: "Team") -> None:
-        """Carry on from the team that held the first of these advertisers."""
-        known = len(earlier.ids)
-        self.belief[:known], self.unread[:, :known] = earlier.belief, earlier.unread
+        """Carry on from a team that held some or all of these advertisers."""
+        _, then, now = np.intersect1d(earlier.ids, self.ids, assume_unique=True, return_indices=True)
+        self.belief[now], self.unread[:, now] = earlier.belief[then], earlier.unread[:, then]
         self.unread_days = earlier.unread_days
+        move = _Move(then, len(earlier.ids), now, len(self.ids))
         if (self.spec.rule, self.spec.objective) == (earlier.spec.rule, earlier.spec.objective):
-            goals = self.rule.goals
-            self.rule = _extended(earlier.rule, self.rule, known, len(self.ids))
-            self.rule.goals = goals
+            self.rule = move.carry(earlier.rule, self.rule)
         if self.tilts and earlier.tilts:
-            self.tilts = _extended(earlier.tilts, self.tilts, known, len(self.ids))
+            self.tilts = move.carry(earlier.tilts, self.tilts)
 
     def estimate_values(self, luck: int, day: int, keys: Array) -> None:
         sd = self.spec.value_noise
@@ -110,14 +111,34 @@ class Team:
         participation[self.ids] = self.rule.participation
 
 
-def _extended(old: Any, fresh: Any, known: int, count: int) -> Any:
-    """`old`, with each per-advertiser array in it lengthened by the entrants' part of `fresh`."""
-    if known == count or isinstance(old, type | Goals):
-        return old
-    if isinstance(old, np.ndarray):
-        if old.shape[:1] == (known,) and isinstance(fresh, np.ndarray) and fresh.shape[:1] == (count,):
-            return np.concatenate([old, fresh[known:]])
-    elif hasattr(old, "__dict__") and type(old) is type(fresh):
-        for name in vars(old).keys() & vars(fresh).keys():
-            vars(old)[name] = _extended(vars(old)[name], vars(fresh)[name], known, count)
-    return old
+@dataclass
+class _Move:
+    """Where the advertisers that two teams share stand in the earlier one and in the later."""
+
+    then: Array
+    count_then: int
+    now: Array
+    count_now: int
+
+    def carry(self, old: Any, fresh: Any) -> Any:
+        """A copy of `old`, in whose per-advertiser arrays any newcomers have their items of `fresh`."""
+        if isinstance(old, Goals):
+            return fresh
+        if isinstance(old, np.ndarray) and old.shape[:1] == (self.count_then,):
+            started = isinstance(fresh, np.ndarray) and fresh.shape == (self.count_now, *old.shape[1:])
+            carried = (
+                fresh.astype(old.dtype) if started else np.zeros((self.count_now, *old.shape[1:]), old.dtype)
+            )
+            carried[self.now] = old[self.then]
+            return carried
+        if (
+            type(old) is type(fresh)
+            and hasattr(old, "__dict__")
+            and not isinstance(old, Section)
+            and not callable(old)
+        ):
+            vars(fresh).update(
+                {name: self.carry(part, vars(fresh).get(name)) for name, part in vars(old).items()}
+            )
+            return fresh
+        return deepcopy(old)

@@ -23,6 +23,7 @@ _COMPUTING_FOLDERS = ("studies", "simulator", "agents", "mechanisms", "predictio
 _CHECKSUM_BYTES = 32
 _MOST_REMEMBERED = 24
 _recent: dict[str, Any] = {}
+_used: dict[Path, None] = {}
 
 
 def cache_folder() -> Path:
@@ -63,6 +64,7 @@ def code_version() -> str:
 def cached(kind: str, inputs: Any, compute: Callable[[], Arrays]) -> Arrays:
     """The arrays that `compute` gives for `inputs`. A damaged entry is computed again."""
     path = cache_folder() / kind / digest(code_version(), inputs)
+    _used[path] = None
     if (arrays := _read(path)) is not None:
         return arrays
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -73,6 +75,27 @@ def cached(kind: str, inputs: Any, compute: Callable[[], Arrays]) -> Arrays:
         with replacing(path) as draft:
             draft.write_bytes(_checksum(body) + body)
     return load(body)
+
+
+def used_entries() -> dict[str, bytes]:
+    """The entries that this process has read or made, for another machine to `adopt`."""
+    folder = cache_folder()
+    return {
+        p.relative_to(folder).as_posix(): p.read_bytes()
+        for p in _used
+        if p.is_relative_to(folder) and p.exists()
+    }
+
+
+def adopt(entries: Mapping[str, bytes]) -> None:
+    """Use another machine's fits, which a different processor might not repeat bit for bit."""
+    for name, content in entries.items():
+        path = cache_folder() / name
+        if not path.exists() or path.read_bytes() != content:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(path) as draft:
+                draft.write_bytes(content)
+            _recent.clear()
 
 
 def _checksum(body: bytes) -> bytes:

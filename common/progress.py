@@ -33,6 +33,15 @@ def showing(enabled: bool = True) -> Iterator[None]:
             _display.reset(token)
 
 
+def is_shown() -> bool:
+    return _display.get() is not None
+
+
+def note(message: str) -> None:
+    if (display := _display.get()) is not None:
+        display.console.print(message, markup=False, highlight=False)
+
+
 @contextmanager
 def task(description: str, total: float) -> Iterator[Callable[[float], None]]:
     """Yield a function that advances a bar by an amount."""

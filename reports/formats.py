@@ -1,9 +1,11 @@
 """Numbers and names as the reader sees them."""
 
-import json
 import math
 from collections.abc import Mapping
 from typing import Any
+
+from auctionlab.scenarios.studies import as_typed
+from auctionlab.studies.estimates import direction as direction
 
 METRIC_LABELS = {
     "revenue": "Revenue",
@@ -23,9 +25,13 @@ OBJECTIVE_LABELS = {"utility": "Utility maximizers", "value": "Value maximizers"
 MISSING = "n/a"
 UNSETTLED = "†"
 Estimate = Mapping[str, Any] | None
+setting = as_typed
 
 
 def metric_label(metric: str) -> str:
+    group, _, own = metric.rpartition(".")
+    if group:
+        return f"{metric_label(own)} of {group}"
     return METRIC_LABELS.get(metric, metric.replace("_", " ").capitalize())
 
 
@@ -53,30 +59,6 @@ def interval(estimate: Estimate, as_effect: bool = True) -> str:
         return ""
     show = percent if as_effect else number
     return f"{show(estimate['low'])} to {show(estimate['high'])}"
-
-
-def direction(estimate: Estimate) -> int:
-    """+1 or −1 where an effect's interval excludes 0, and otherwise 0."""
-    if not estimate or estimate["low"] is None or abs(estimate["mean"]) < 5e-5:
-        return 0
-    return int(estimate["low"] > 0) - int(estimate["high"] < 0)
-
-
-def setting(value: Any) -> str:
-    """A scenario's value, as it would be typed."""
-    if value is None:
-        return "none"
-    if isinstance(value, float):
-        return f"{value:.12g}"
-    if isinstance(value, Mapping):
-        return (
-            "{"
-            + ", ".join(f"{key}: {setting(item)}" for key, item in value.items() if item is not None)
-            + "}"
-        )
-    if isinstance(value, list):
-        return f"[{', '.join(map(setting, value))}]"
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 def count(amount: float, noun: str) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from auctionlab.scenarios.groups import Group
 from auctionlab.scenarios.problems import Keys, Problem, ScenarioError, dotted, validated
 from auctionlab.scenarios.registry import Choice
-from auctionlab.scenarios.schema import BASELINE, Scenario
+from auctionlab.scenarios.schema import BASELINE, STUDY_KEYS, Scenario
 from auctionlab.scenarios.section import suggest
 
 _SHARED_BY_ARMS = (
@@ -20,6 +20,7 @@ _SHARED_BY_ARMS = (
     "rounds_per_day",
     "replications",
     "variants",
+    *STUDY_KEYS,
     "users.count",
     "users.profiles",
     "users.segments",
@@ -138,14 +139,22 @@ def changed_live(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
     return after
 
 
+def market_only(scenario: Scenario) -> Scenario:
+    """The baseline alone, without the questions that the scenario asks of it."""
+    return scenario.model_copy(update={"variants": {}} | dict.fromkeys(STUDY_KEYS))
+
+
 def arm(scenario: Scenario, name: str) -> Scenario:
     """The scenario that one arm follows once the arms have parted."""
-    alone = scenario.model_copy(update={"variants": {}})
-    return alone if name == BASELINE else changed_live(alone, scenario.variants[name])
+    alone = market_only(scenario)
+    return alone if name == BASELINE else changed_live(alone, scenario.arm_changes[name])
 
 
 def arms(scenario: Scenario) -> dict[str, Scenario]:
-    return {name: arm(scenario, name) for name in (BASELINE, *scenario.variants)}
+    alone = market_only(scenario)
+    return {BASELINE: alone} | {
+        name: changed_live(alone, keys) for name, keys in scenario.arm_changes.items()
+    }
 
 
 def scheduled_days(scenario: Scenario) -> list[int]:

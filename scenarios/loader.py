@@ -7,10 +7,20 @@ from typing import Any
 
 from auctionlab.common.errors import InputError
 from auctionlab.scenarios import yaml_text
-from auctionlab.scenarios.changes import arm, on_day, scheduled_days, under, with_changes, written
-from auctionlab.scenarios.problems import Problem, ScenarioError, dotted, validated
-from auctionlab.scenarios.schema import BASELINE, Scenario
+from auctionlab.scenarios.changes import (
+    changed,
+    changed_live,
+    market_only,
+    on_day,
+    scheduled_days,
+    under,
+    with_changes,
+    written,
+)
+from auctionlab.scenarios.problems import Keys, Problem, ScenarioError, dotted, validated
+from auctionlab.scenarios.schema import Scenario
 from auctionlab.scenarios.section import suggest
+from auctionlab.scenarios.studies import Changes
 
 ScenarioSource = Scenario | Mapping[str, Any] | str | PathLike[str]
 MOST_BYTES = 4 * 2**20
@@ -74,13 +84,26 @@ def _read(path: Path, source: str | PathLike[str]) -> bytes:
 
 
 def _check_arms(scenario: Scenario) -> None:
-    for name in (BASELINE, *scenario.variants):
+    """Try every set of changes that a study of this scenario can come to."""
+    alone = market_only(scenario)
+    tried: list[tuple[Keys, Changes]] = [((), {})]
+    tried += [(("variants", name), changes) for name, changes in scenario.variants.items()]
+    tried += [(("sweep",), changes) for changes in (scenario.sweep.arms() if scenario.sweep else {}).values()]
+    tried += [
+        (("search", "over"), changes) for changes in (scenario.search.corners() if scenario.search else [])
+    ]
+    for keys, changes in tried:
         try:
-            followed = arm(scenario, name)
+            followed = changed_live(alone, changes)
             for day in scheduled_days(followed):
                 on_day(followed, day)
         except ScenarioError as error:
-            raise (error if name == BASELINE else under(("variants", name), error)) from None
+            raise under(keys, error) from None
+    for name, changes in (scenario.robustness.cases if scenario.robustness else {}).items():
+        try:
+            _check_arms(changed(alone, changes).model_copy(update={"variants": scenario.variants}))
+        except ScenarioError as error:
+            raise under(("robustness", "cases", name), error) from None
 
 
 def _place(problem: Problem, source: object, text: bytes | None, changes: Mapping[str, Any]) -> str:

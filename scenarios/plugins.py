@@ -47,12 +47,12 @@ def load_plugins(paths: Iterable[str | PathLike[str]]) -> None:
             source = path.read_bytes()
         except OSError as error:
             raise InputError(f"{given}: cannot read this plugin: {error.strerror}") from None
-        if _loaded.get(path) != source:
-            _run(path, source)
-            _loaded[path] = source
+        _run(path, source)
 
 
 def _run(path: Path, source: bytes) -> None:
+    if _loaded.get(path) == source:
+        return
     name = f"{_MODULE_PREFIX}{crc32(bytes(path))}"
     spec = spec_from_loader(name, SourceFileLoader(name, str(path)))
     assert spec is not None
@@ -64,13 +64,14 @@ def _run(path: Path, source: bytes) -> None:
         lines = [frame.lineno for frame in extract_tb(error.__traceback__) if frame.filename == str(path)]
         where = f"{path}:{lines[-1]}" if lines else path
         raise InputError(f"{where}: the plugin failed: {type(error).__name__}: {error}") from error
+    _loaded[path] = source
 
 
 class Registrations:
     """What this process has registered, in a form that a worker can take over."""
 
     def __init__(self) -> None:
-        self.files = list(_loaded)
+        self.files = dict(_loaded)
         self.entries = [
             entry
             for entry in registry.custom_entries()
@@ -78,6 +79,7 @@ class Registrations:
         ]
 
     def install(self) -> None:
-        load_plugins(path for path in self.files if path.exists())
+        for path, source in self.files.items():
+            _run(path, source)
         for entry in self.entries:
             registry.add(entry)

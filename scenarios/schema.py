@@ -17,6 +17,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from auctionlab.scenarios.bundles import AnyBundles, ad_count, check_bundles
+from auctionlab.scenarios.experiment import Experiment
 from auctionlab.scenarios.forces import ConversionDelay, Fatigue, ScheduledChange, Shock
 from auctionlab.scenarios.groups import MOST_ADVERTISERS, Group
 from auctionlab.scenarios.objective import Objective
@@ -35,9 +36,11 @@ from auctionlab.scenarios.section import (
     scenario_folder,
     suggest,
 )
+from auctionlab.scenarios.studies import AnyRobustness, AnySweep, Changes, Precision, Search
 
 FORMAT = 1
 BASELINE = "baseline"
+STUDY_KEYS = ("sweep", "search", "robustness", "precision", "experiment")
 MOST_TABLE_ENTRIES = 50_000_000
 MOST_ADVERTISER_DAYS = 50_000_000
 
@@ -107,12 +110,22 @@ class Scenario(Section):
     objective: Objective = Objective()
     schedule: Annotated[list[ScheduledChange], Field(max_length=1000)] = []
     variants: Annotated[dict[str, dict[str, Any]], Field(max_length=1000)] = {}
+    sweep: AnySweep | None = None
+    search: Search | None = None
+    robustness: AnyRobustness = None
+    precision: Precision | None = None
+    experiment: Experiment | None = None
     _folder: Path = PrivateAttr(default_factory=scenario_folder.get)
 
     @property
     def folder(self) -> Path:
         """Where relative paths start."""
         return self._folder
+
+    @property
+    def arm_changes(self) -> dict[str, Changes]:
+        """What each variant, and each point of the sweep, changes."""
+        return self.variants | (self.sweep.arms() if self.sweep else {})
 
     @property
     def advertiser_count(self) -> int:
@@ -153,6 +166,8 @@ class Scenario(Section):
                 raise mistake("a group's name cannot be empty or hold a dot. Rename it.", "advertisers", name)
         if BASELINE in self.variants:
             raise mistake("the scenario itself is the baseline. Rename this variant.", "variants", BASELINE)
+        for name in self.variants.keys() & (self.sweep.arms() if self.sweep else {}):
+            raise mistake("a point of the sweep has this name. Rename the variant.", "variants", name)
         return self
 
     @model_validator(mode="after")
@@ -170,7 +185,9 @@ class Scenario(Section):
         if self.candidate_count * self.profile_count > MOST_TABLE_ENTRIES:
             message = f"candidates × users.profiles is over {MOST_TABLE_ENTRIES:,}. Lower either."
             raise mistake(message, "traffic", "candidates")
-        rows = self.advertiser_count * self.days * self.replications * (1 + len(self.variants))
+        replications = self.precision.max_replications if self.precision else self.replications
+        arms = 1 + len(self.arm_changes) + (self.search.evaluations if self.search else 0)
+        rows = self.advertiser_count * self.days * replications * arms
         if rows > MOST_ADVERTISER_DAYS:
             message = f"advertisers × days × replications × arms is over {MOST_ADVERTISER_DAYS:,}. Lower one."
             raise mistake(message, "replications")
@@ -179,6 +196,10 @@ class Scenario(Section):
     @model_validator(mode="after")
     def _choices_fit(self) -> Self:
         check_bundles(self)
+        for key in STUDY_KEYS[1:]:
+            if study := getattr(self, key):
+                with _under(key):
+                    study.check(self)
         if self.bundles:
             with _under("bundles"):
                 self.bundles.check(self)

@@ -12,10 +12,11 @@ class Phase(IntEnum):
     DAY_STARTS = 2
     FORCES_ACT = 3
     """Once a day: models retrain, for one."""
-    ADVERTISERS_ADAPT = 4
-    REQUESTS_ARRIVE = 5
+    TESTS_SWITCH = 4
+    ADVERTISERS_ADAPT = 5
+    REQUESTS_ARRIVE = 6
     """Ends with booking the conversions that come in during the round."""
-    DAY_ENDS = 6
+    DAY_ENDS = 7
 
 
 class Calendar:

@@ -48,7 +48,7 @@ class Wear(Force):
         _tire(
             self.this_round,
             requests.users,
-            requests.profiles,
+            served.auctions.profiles,
             served.outcome.winners,
             ctr,
             self.typical_ctr,

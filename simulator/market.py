@@ -20,7 +20,7 @@ from auctionlab.simulator.ledger import SPEND, VALUE, Day
 from auctionlab.simulator.partnering import Partnering
 from auctionlab.simulator.policy import Policy
 from auctionlab.simulator.retraining import MechanismRetraining
-from auctionlab.simulator.traffic import Requests, Traffic
+from auctionlab.simulator.traffic import Audience, Requests, Traffic
 
 FORCES: tuple[type[Force], ...] = (Wear, MechanismRetraining, Partnering)
 
@@ -33,6 +33,10 @@ class Market(mesa.Model):
         self.plan = scenario
         """The scenario being followed, with its schedule."""
         self.luck = key(scenario.seed, "replication", replication)
+        self.request_luck = 0
+        """Changing it redraws the requests alone: day-level shocks, entry and exit stay as they are."""
+        self.audience: Audience | None = None
+        """The only users that it serves, with their share of each budget, where it is half of a split."""
         self.rounds_per_day = scenario.rounds_per_day
         self.round = -scenario.warmup_days * self.rounds_per_day
         self.block_size: int | None = None
@@ -44,6 +48,7 @@ class Market(mesa.Model):
         self.forces: dict[type[Force], Force] = {}
         self.population = Population(self, scenario)
         self.exchange = Exchange(Policy.build(scenario, self.population.roster, self.population.present))
+        self.policy: Policy = self.exchange.policy
         self._last_round_share = 0.0
         self.take_on(self.exchange.policy)
 
@@ -60,10 +65,6 @@ class Market(mesa.Model):
     @property
     def day(self) -> int:
         return self.round // self.rounds_per_day
-
-    @property
-    def policy(self) -> Policy:
-        return self.exchange.policy
 
     def step(self) -> None:
         self.calendar.run(self.round)
@@ -102,11 +103,15 @@ class Market(mesa.Model):
 
     def forecasts(self, purpose: str) -> Forecasts:
         bids = self.population.multipliers, self.population.participation
-        return Forecasts(self.exchange, self.traffic.users, *bids, self.luck, purpose, self.round)
+        return Forecasts(
+            self.exchange, self.traffic.users, *bids, self.luck, self.request_luck, purpose, self.round
+        )
 
     def _blocks(self, hour: int) -> Iterator[tuple[Requests, Array | None]]:
         wear = self.forces.get(Wear)
         for requests in self.traffic.blocks(hour, self.block_size or self.exchange.block_size()):
+            if self.audience:
+                requests = requests[self.audience.holds(requests.users).nonzero()[0]]
             yield wear.visitors(requests) if isinstance(wear, Wear) else (requests, None)
 
     def _apply(self, scenario: Scenario) -> None:
@@ -120,7 +125,7 @@ class Market(mesa.Model):
 
     def take_on(self, policy: Policy) -> None:
         """Serve another policy over the same advertisers from now on."""
-        self.exchange.policy = policy
+        self.policy = self.exchange.policy = policy
         self.population.form_teams(policy.typical_pcvr())
         self.forces = {
             kind: self.forces.get(kind) or kind(self) for kind in FORCES if kind.is_named(policy.scenario)
@@ -138,9 +143,11 @@ class Market(mesa.Model):
     def _start_day(self) -> None:
         """Also safe in mid-day: what has been spent stays spent, and keyed draws repeat."""
         scenario = self.policy.scenario
-        self.traffic.plan_day(scenario, self.luck, self.day)
+        self.traffic.plan_day(scenario, self.luck, self.request_luck, self.day)
         self.exchange.ledger.set_terms(
-            self.population.budget, scenario.users.conversion_delay, self.rounds_per_day
+            self.population.budget * (self.audience.share if self.audience else 1),
+            scenario.users.conversion_delay,
+            self.rounds_per_day,
         )
         self.population.start_day(self.luck, self.day)
 

@@ -43,6 +43,30 @@ class UserBase:
         return Requests(keys, *_visitors(keys, self.count, self.profiles, 2 / (1 + self.activity_ratio)))
 
 
+@dataclass(frozen=True)
+class Audience:
+    """One side of a random split of the users."""
+
+    key: int
+    treated_share: float
+    treated: bool = True
+
+    @property
+    def share(self) -> float:
+        return self.treated_share if self.treated else 1 - self.treated_share
+
+    def holds(self, users: Array) -> Array:
+        return _on_side(self.key, self.treated_share, self.treated, users)
+
+
+@kernel
+def _on_side(split: int, treated_share: float, treated: bool, users: Array) -> Array:
+    held = np.empty(len(users), np.bool_)
+    for i in range(len(users)):
+        held[i] = (unit(derive(split, users[i])) < treated_share) == treated
+    return held
+
+
 class DayShock:
     """A day-level factor, driven by a standard normal AR(1) series."""
 
@@ -70,7 +94,7 @@ class Traffic:
         self._volume_shock = DayShock("traffic shock")
         self._conversion_shock = DayShock("conversion shock")
 
-    def plan_day(self, scenario: Scenario, luck: int, day: int) -> None:
+    def plan_day(self, scenario: Scenario, luck: int, request_luck: int, day: int) -> None:
         traffic = scenario.traffic
         self.users = UserBase.of(scenario)
         self.shares = round_shares(traffic.profile, scenario.rounds_per_day)
@@ -80,8 +104,8 @@ class Traffic:
         volume = traffic.requests_per_day * self._volume_shock.factor(traffic.shock, luck, day)
         if traffic.weekly:
             volume *= traffic.weekly[day % 7] / np.mean(traffic.weekly)
-        self.counts = generator(luck, "arrivals", day).poisson(volume * self.shares)
-        self._round_keys = derive_all(key(luck, "requests", day), np.arange(len(self.shares)))
+        self.counts = generator(luck, request_luck, "arrivals", day).poisson(volume * self.shares)
+        self._round_keys = derive_all(key(luck, request_luck, "requests", day), np.arange(len(self.shares)))
 
     def blocks(self, round_of_day: int, size: int) -> Iterator[Requests]:
         count, stream = self.counts[round_of_day], self._round_keys[round_of_day]

@@ -1,6 +1,7 @@
 """95% Student-t intervals over replications."""
 
-from typing import TypedDict
+from collections.abc import Mapping
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -50,3 +51,10 @@ def relative_effect(variant: ArrayLike, baseline: ArrayLike) -> Estimate | None:
 def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Array:
     top, bottom = np.broadcast_arrays(np.asarray(top, float), np.asarray(bottom, float))
     return np.divide(top, bottom, out=np.full(top.shape, otherwise, float), where=bottom != 0)
+
+
+def direction(estimate: Mapping[str, Any] | None) -> int:
+    """+1 or −1 where an effect's interval excludes 0, and otherwise 0."""
+    if not estimate or estimate["low"] is None or abs(estimate["mean"]) < 5e-5:
+        return 0
+    return int(estimate["low"] > 0) - int(estimate["high"] < 0)

@@ -1,12 +1,14 @@
 """What one arm leaves behind in one replication."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
 from auctionlab.common.arrays import Array
+from auctionlab.common.cache import Arrays
 from auctionlab.simulator.ledger import COLUMNS, Day
 from auctionlab.studies.gauge import Readings
 
@@ -66,6 +68,31 @@ class ArmRun:
     frozen: Days | None
     """The long-run days at the baseline's bids. None for the baseline."""
     readings: Readings
+
+    def as_arrays(self) -> Arrays:
+        """Every array under its path, such as ``days/books``."""
+        return dict(_flattened(self, ""))
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "ArmRun":
+        nested: dict[str, Any] = {"readings": {}}
+        for path, array in arrays.items():
+            *parents, name = path.split("/")
+            reduce(lambda part, parent: part.setdefault(parent, {}), parents, nested)[name] = array
+        frozen = Days(**nested["frozen"]) if "frozen" in nested else None
+        return cls(
+            **nested
+            | {"days": Days(**nested["days"]), "rounds": Rounds(**nested["rounds"]), "frozen": frozen}
+        )
+
+
+def _flattened(part: Any, path: str) -> Iterator[tuple[str, Array]]:
+    if isinstance(part, dict) or is_dataclass(part):
+        for name, inner in (part if isinstance(part, dict) else vars(part)).items():
+            yield from _flattened(inner, f"{path}/{name}" if path else name)
+    elif part is not None:
+        array = np.asarray(part)
+        yield path, array.astype(str) if array.dtype == object else array
 
 
 def stacked(arrays: Sequence[Array]) -> Array:

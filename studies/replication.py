@@ -24,11 +24,6 @@ _PANEL_SIZE = 64
 Logs = Mapping[str, tuple[Path, LogOptions]]
 
 
-def simulated_days(scenario: Scenario, variants: int) -> int:
-    """How often `run_replication` reports a finished day."""
-    return scenario.warmup_days + scenario.days * (1 + variants)
-
-
 def warmed_up(scenario: Scenario, replication: int, day_done: Callable[[], None]) -> Market:
     market = Market(scenario, replication)
     while market.day < 0:
@@ -38,12 +33,15 @@ def warmed_up(scenario: Scenario, replication: int, day_done: Callable[[], None]
 
 
 def run_replication(
-    arms: Mapping[str, Scenario], replication: int, logs: Logs, day_done: Callable[[], None]
+    arms: Mapping[str, Scenario],
+    replication: int,
+    gauges: Sequence[type[Gauge]],
+    logs: Logs,
+    day_done: Callable[[], None],
 ) -> dict[str, ArmRun]:
     """`arms` holds the baseline and any variants."""
     warm = warmed_up(arms[BASELINE], replication, day_done)
     variants = {name: scenario for name, scenario in arms.items() if name != BASELINE}
-    gauges = [kind for kind in GAUGES if kind.is_wanted(arms)]
     runs = {}
     runs[BASELINE], replays = _run_arm(
         warm.fork(), list(variants.values()), gauges, logs.get(BASELINE), day_done

@@ -9,9 +9,9 @@ import numpy as np
 from auctionlab.common.arrays import Array
 from auctionlab.scenarios.changes import differences
 from auctionlab.scenarios.schema import BASELINE, Scenario
-from auctionlab.studies.estimates import estimate, ratio, relative_effect
+from auctionlab.studies.estimates import Estimate, estimate, ratio, relative_effect
 from auctionlab.studies.metrics import group_metrics, market_metrics
-from auctionlab.studies.records import ArmRun, Days
+from auctionlab.studies.records import ArmRun
 from auctionlab.studies.settling import settling
 
 FORMAT = 1
@@ -24,57 +24,71 @@ def heading(scenario: Scenario) -> dict[str, Any]:
     return {"format": FORMAT, "version": version("auctionlab"), "name": scenario.name, "seed": scenario.seed}
 
 
+def long_run_levels(
+    base: Scenario, baseline: Sequence[ArmRun], runs: Sequence[ArmRun], frozen: bool = False
+) -> dict[str, Array]:
+    """Each metric by replication: the market's, and each group's under a name such as ``shops.value``."""
+    first, rows = base.first_long_run_day, []
+    groups = dict.fromkeys([*base.advertisers, *(group for run in runs for group in run.groups.tolist())])
+    for run, reference in zip(runs, baseline, strict=True):
+        days, requests = (
+            run.frozen if frozen and run.frozen else run.days.since(first),
+            reference.days.since(first).requests,
+        )
+        row = market_metrics(days, requests, objective=base.objective)
+        for group in () if frozen else groups:
+            own = group_metrics(days, run.groups == group, requests)
+            row |= {f"{group}.{metric}": level for metric, level in own.items()}
+        rows.append(row)
+    return _columns(rows)
+
+
+def long_run_effects(
+    base: Scenario, baseline: Sequence[ArmRun], runs: Sequence[ArmRun]
+) -> dict[str, Estimate | None]:
+    before, after = (long_run_levels(base, baseline, arm) for arm in (baseline, runs))
+    return {metric: relative_effect(after[metric], before[metric]) for metric in before}
+
+
 def summarize(arms: Mapping[str, Scenario], runs: Runs) -> dict[str, Any]:
     base = arms[BASELINE]
     first = base.first_long_run_day
-    requests = [run.days.since(first).requests for run in runs[BASELINE]]
-
-    def by_replication(windows: Sequence[Days | None]) -> dict[str, Array]:
-        each = zip(windows, requests, strict=True)
-        return _columns([market_metrics(days, n, objective=base.objective) for days, n in each if days])
-
-    baseline = by_replication([run.days.since(first) for run in runs[BASELINE]])
+    baseline = long_run_levels(base, runs[BASELINE], runs[BASELINE])
     summaries: dict[str, dict[str, Any]] = {}
     for name, scenario in arms.items():
-        windows = [run.days.since(first) for run in runs[name]]
-        metrics = by_replication(windows)
-        verdict = settling(scenario, runs[name])
-        groups = {}
-        for group in dict.fromkeys(
-            [*base.advertisers, *scenario.advertisers, *runs[name][0].groups.tolist()]
-        ):
-            each = zip(windows, runs[name], requests, strict=True)
-            samples = _columns([group_metrics(days, run.groups == group, n) for days, run, n in each])
-            groups[group] = {metric: estimate(numbers) for metric, numbers in samples.items()}
-        spends = [days["spend"].sum(axis=0) for days in windows]
+        levels = long_run_levels(base, runs[BASELINE], runs[name])
+        metrics: dict[str, Estimate] = {}
+        groups: dict[str, dict[str, Estimate]] = {}
+        for path, samples in levels.items():
+            group, _, metric = path.rpartition(".")
+            (groups.setdefault(group, {}) if group else metrics)[metric] = estimate(samples)
+        spends = [run.days.since(first)["spend"].sum(axis=0) for run in runs[name]]
         distances = [
-            ratio(run.gains @ spend, spend.sum(), 0) for run, spend in zip(runs[name], spends, strict=True)
+            ratio(run.gains @ own, own.sum(), 0) for run, own in zip(runs[name], spends, strict=True)
         ]
+        verdict = settling(scenario, runs[name])
         summaries[name] = {
             "settled": verdict["state"] == "settled",
             "settling": verdict,
             "distance_from_equilibrium": estimate(distances),
-            "metrics": {metric: estimate(numbers) for metric, numbers in metrics.items()},
+            "metrics": metrics,
             "groups": groups,
         }
         if name != BASELINE:
-            frozen = by_replication([run.frozen for run in runs[name]])
+            frozen = long_run_levels(base, runs[BASELINE], runs[name], frozen=True)
+            changes = differences(base, scenario).items()
             summaries[name]["changes"] = {
-                key: {"baseline": old, "variant": new}
-                for key, (old, new) in differences(base, scenario).items()
+                key: {"baseline": old, "variant": new} for key, (old, new) in changes
             }
             summaries[name]["effect"] = {
                 metric: {
-                    "long_run": relative_effect(metrics[metric], baseline[metric]),
+                    "long_run": relative_effect(levels[metric], baseline[metric]),
                     "frozen_bids": relative_effect(frozen[metric], baseline[metric]),
                 }
                 for metric in metrics
             }
-    return heading(base) | {
-        "replications": len(runs[BASELINE]),
-        "long_run_days": [first, base.days - 1],
-        "arms": summaries,
-    }
+    extent = {"replications": len(runs[BASELINE]), "long_run_days": [first, base.days - 1]}
+    return heading(base) | extent | {"arms": summaries}
 
 
 def _columns(rows: Sequence[Mapping[str, Array]]) -> dict[str, Array]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from auctionlab.scenarios.schema import BASELINE, Scenario
+from auctionlab.scenarios.studies import as_typed
 from auctionlab.simulator.ledger import SLOT_COLUMNS
 from auctionlab.studies.estimates import ratio
 from auctionlab.studies.metrics import market_metrics
@@ -44,6 +45,43 @@ def tabulate(scenario: Scenario, runs: Runs, summary: Mapping[str, Any]) -> dict
         "slots": table(lambda run, _: _slots(run, first)),
         **{name: table(partial(_reading, name)) for name in runs[BASELINE][0].readings},
     }
+
+
+def study_tables(summary: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
+    """A table for each of the sweep, the search and the robustness check that the scenario asked for."""
+
+    def cells(setting: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            key: value if type(value) in (int, float) else as_typed(value) for key, value in setting.items()
+        }
+
+    def frame(rows: list[dict[str, Any]]) -> pd.DataFrame:
+        table = pd.DataFrame(rows)
+        mixed = [column for column in table if table[column].dtype == object and column not in _NO_ESTIMATE]
+        return table.astype(dict.fromkeys(mixed, "str") | {c: float for c in _NO_ESTIMATE if c in table})
+
+    tables = {}
+    if "sweep" in summary:
+        points = frame([{"arm": arm, **cells(setting)} for arm, setting in summary["sweep"].items()])
+        tables["sweep"] = points.merge(_effects(summary), on="arm")
+    if "search" in summary:
+        tables["search"] = frame(
+            [
+                {"point": index, **cells(point["setting"]), "metric": metric, **(effect or _NO_ESTIMATE)}
+                | {flag: point[flag] for flag in ("keeps_guardrails", "settled")}
+                for index, point in enumerate(summary["search"]["points"])
+                for metric, effect in point["effects"].items()
+            ]
+        )
+    if "robustness" in summary:
+        tables["robustness"] = frame(
+            [
+                {"arm": arm, "case": case, **(found["effect"] or _NO_ESTIMATE), "settled": found["settled"]}
+                for arm, verdict in summary["robustness"]["variants"].items()
+                for case, found in verdict["cases"].items()
+            ]
+        )
+    return tables
 
 
 def _reading(name: str, run: ArmRun, baseline: ArmRun) -> dict[str, Any]:

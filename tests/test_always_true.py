@@ -8,6 +8,8 @@ from pandas.testing import assert_frame_equal
 
 import auctionlab
 from auctionlab.scenarios.changes import with_changes
+from auctionlab.studies.runner import Runner
+from auctionlab.studies.what_if import what_if
 
 MECHANISMS = ("gsp", "vcg", "first_price")
 EVERY_FORCE = {
@@ -42,10 +44,11 @@ every_market = pytest.mark.parametrize(
 
 @every_market
 def test_the_log_the_tables_and_the_summary_agree(scenario, tmp_path):
-    from auctionlab.studies.request_log import LogOptions
-    from auctionlab.studies.what_if import what_if
-
-    results = what_if(auctionlab.load_scenario(scenario, {"replications": 1}), 1, (tmp_path, LogOptions()))
+    results = what_if(
+        Runner(1),
+        auctionlab.load_scenario(scenario, {"replications": 1}),
+        (tmp_path, auctionlab.LogOptions()),
+    )
     log, days = pd.read_parquet(tmp_path / "baseline.parquet"), results.advertiser_days
     log = log.assign(
         paid=log.price.fillna(0) * log.clicked, day=(log.timestamp - pd.Timestamp("2024-01-01")).dt.days
