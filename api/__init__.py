@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from auctionlab.mechanisms.outcome import Outcome as Outcome
     from auctionlab.mechanisms.position import winning_bids as winning_bids
     from auctionlab.mechanisms.ranking import rank as rank
+    from auctionlab.prediction.frames import FittedModel as FittedModel
+    from auctionlab.prediction.frames import NoSignalWarning as NoSignalWarning
+    from auctionlab.prediction.frames import fit_model as fit_model
+    from auctionlab.prediction.frames import load_model as load_model
     from auctionlab.prediction.predictor import Predictor as Predictor
     from auctionlab.running import run as run
     from auctionlab.scenarios.loader import load_scenario as load_scenario
@@ -38,10 +42,12 @@ _MODULES = {
     "Auctions": "mechanisms.auctions",
     "Bidder": "agents.bidder",
     "Feedback": "agents.bidder",
+    "FittedModel": "prediction.frames",
     "InputError": "common.errors",
     "LogOptions": "studies.request_log",
     "Market": "simulator.market",
     "Mechanism": "mechanisms.mechanism",
+    "NoSignalWarning": "prediction.frames",
     "Outcome": "mechanisms.outcome",
     "Predictor": "prediction.predictor",
     "Results": "studies.results",
@@ -50,6 +56,8 @@ _MODULES = {
     "check_bidder": "studies.checks",
     "check_mechanism": "studies.checks",
     "choices": "catalogue",
+    "fit_model": "prediction.frames",
+    "load_model": "prediction.frames",
     "load_plugins": "scenarios.plugins",
     "load_results": "folders",
     "load_scenario": "scenarios.loader",

@@ -8,6 +8,7 @@ import pandas as pd
 from auctionlab.reports.answers import headline, settling_words
 from auctionlab.reports.formats import OBJECTIVE_LABELS, count, metric_label, number, percent
 from auctionlab.reports.joint_report import joint_sections
+from auctionlab.reports.model_report import model_sections
 from auctionlab.reports.page import Cell, Section, Table, render
 from auctionlab.reports.run_figures import MOST_ARMS_DRAWN, RunFigures, payoff_changes
 from auctionlab.scenarios.schema import BASELINE
@@ -21,7 +22,7 @@ _NEAR = 0.05
 def run_report(results: Results) -> str:
     arms = results.summary["arms"]
     report = _Evidence(results)
-    sections = [report.time_paths(), report.equilibrium(), report.shading()]
+    sections = [*model_sections(results), report.time_paths(), report.equilibrium(), report.shading()]
     if len(report.arms) > 1:
         sections.append(report.winners_and_losers())
     sections += joint_sections(results)

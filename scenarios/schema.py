@@ -22,7 +22,7 @@ from auctionlab.scenarios.forces import ConversionDelay, Fatigue, ScheduledChang
 from auctionlab.scenarios.groups import MOST_ADVERTISERS, Group
 from auctionlab.scenarios.objective import Objective
 from auctionlab.scenarios.options.mechanisms import MechanismOptions, PositionOptions
-from auctionlab.scenarios.options.predictions import PredictionOptions, TrainedOptions
+from auctionlab.scenarios.options.predictions import EsmmOptions, PredictionOptions
 from auctionlab.scenarios.options.responses import ResponseOptions, StructuralOptions
 from auctionlab.scenarios.page import Page
 from auctionlab.scenarios.registry import chosen
@@ -101,9 +101,7 @@ class Scenario(Section):
     traffic: Traffic = Traffic()
     page: Page = Page()
     users: Users = Users()
-    prediction: Annotated[SerializeAsAny[PredictionOptions], chosen("prediction")] = TrainedOptions(
-        type="esmm"
-    )
+    prediction: Annotated[SerializeAsAny[PredictionOptions], chosen("prediction")] = EsmmOptions(type="esmm")
     advertisers: Annotated[dict[str, Group], Field(min_length=1)]
     bundles: AnyBundles | None = None
     mechanism: Annotated[SerializeAsAny[MechanismOptions], chosen("mechanism")] = PositionOptions(type="gsp")

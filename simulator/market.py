@@ -17,12 +17,13 @@ from auctionlab.simulator.fatigue import Wear
 from auctionlab.simulator.force import Force
 from auctionlab.simulator.forecasts import Forecasts
 from auctionlab.simulator.ledger import SPEND, VALUE, Day
+from auctionlab.simulator.live_log import ModelRetraining
 from auctionlab.simulator.partnering import Partnering
 from auctionlab.simulator.policy import Policy
 from auctionlab.simulator.retraining import MechanismRetraining
 from auctionlab.simulator.traffic import Audience, Requests, Traffic
 
-FORCES: tuple[type[Force], ...] = (Wear, MechanismRetraining, Partnering)
+FORCES: tuple[type[Force], ...] = (Wear, ModelRetraining, MechanismRetraining, Partnering)
 
 
 class Market(mesa.Model):

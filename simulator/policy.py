@@ -7,13 +7,13 @@ import numpy as np
 
 from auctionlab.agents.roster import Roster, founders
 from auctionlab.common.arrays import Array
-from auctionlab.common.cache import remembered
 from auctionlab.common.keys import derive_all, key
 from auctionlab.mechanisms.auctions import Auctions, Catalog
 from auctionlab.mechanisms.mechanism import Mechanism, Pilot
 from auctionlab.scenarios.bundles import bundles_in
 from auctionlab.scenarios.schema import Scenario
-from auctionlab.simulator.beliefs import Beliefs, Oracle, Trained
+from auctionlab.simulator.beliefs import Beliefs, beliefs_for
+from auctionlab.simulator.exploration import explored
 from auctionlab.simulator.traffic import Requests, UserBase
 from auctionlab.simulator.values import Values
 from auctionlab.simulator.world import World
@@ -40,7 +40,7 @@ class Policy:
     ) -> "Policy":
         """The policy that `scenario` describes. Models that it shares with `earlier` are not fitted again."""
         world = World.build(scenario, roster, present)
-        beliefs = _beliefs(scenario, roster, world, earlier)
+        beliefs = beliefs_for(scenario, roster, world, earlier)
         if earlier and (earlier.world, earlier.beliefs) == (world, beliefs):
             pctr, pcvr = earlier.catalog.pctr, earlier.catalog.pcvr
         else:
@@ -94,7 +94,7 @@ class Policy:
     def offer(self, requests: Requests, participation: Array | None = None) -> tuple[Auctions, Array]:
         """The auctions that requests give rise to, and their truthful bids."""
         auctions = Auctions(self.catalog, requests.profiles, requests.keys)
-        return auctions, self.values.truthful(auctions, participation)
+        return auctions, explored(self.scenario, auctions, self.values.truthful(auctions, participation))
 
     def pilot(self) -> Pilot:
         scenario = self.scenario
@@ -110,20 +110,3 @@ class Policy:
         """Each advertiser's mean predicted CVR, or 1 where it has none."""
         known = self.values.typical_bid > 0
         return np.divide(self.values.typical_bid, self.roster.value, out=np.ones(len(known)), where=known)
-
-
-def _beliefs(scenario: Scenario, roster: Roster, world: World, earlier: Policy | None) -> Beliefs:
-    model = scenario.prediction.implementation()
-    if model is Oracle:
-        return Oracle()
-    values = np.append(roster.value, 0)[world.inventory.ad_sponsors].sum(axis=0)
-    if earlier and earlier.scenario.prediction == scenario.prediction:
-        known = len(earlier.roster)
-        anew = earlier.scenario.users.response != scenario.users.response or not np.array_equal(
-            earlier.roster.quality, roster.quality[:known]
-        )
-        return earlier.beliefs.introduced_to(world, values, anew)
-    return remembered(
-        ("beliefs", scenario.seed, scenario.prediction, id(model), world, values),
-        lambda: Trained(model(scenario.prediction), world, scenario.seed).introduced_to(world, values, True),
-    )

@@ -16,10 +16,14 @@ from auctionlab.simulator.replay import Replay
 from auctionlab.studies.bundles import BundleGauge
 from auctionlab.studies.equilibrium import Deviations
 from auctionlab.studies.gauge import Gauge
+from auctionlab.studies.model_quality import ModelQuality
 from auctionlab.studies.records import ArmRun, Days, Rounds
 from auctionlab.studies.request_log import LogOptions, RequestLog
 
-GAUGES: tuple[type[Gauge], ...] = (BundleGauge,)
+GAUGES: tuple[type[Gauge], ...] = (
+    ModelQuality,
+    BundleGauge,
+)
 _PANEL_SIZE = 64
 Logs = Mapping[str, tuple[Path, LogOptions]]
 
