@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from auctionlab.mechanisms.outcome import Outcome as Outcome
     from auctionlab.mechanisms.position import winning_bids as winning_bids
     from auctionlab.mechanisms.ranking import rank as rank
+    from auctionlab.planning import plan as plan
     from auctionlab.prediction.frames import FittedModel as FittedModel
     from auctionlab.prediction.frames import NoSignalWarning as NoSignalWarning
     from auctionlab.prediction.frames import fit_model as fit_model
@@ -61,6 +62,7 @@ _MODULES = {
     "load_plugins": "scenarios.plugins",
     "load_results": "folders",
     "load_scenario": "scenarios.loader",
+    "plan": "planning",
     "rank": "mechanisms.ranking",
     "register": "scenarios.plugins",
     "run": "running",

@@ -28,6 +28,9 @@ Settings = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Replace a dotted key with a YAML value. Repeatable."),
 ]
 Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help="Cores to use. By default, all.")]
+Cluster = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
+]
 Plugins = Annotated[
     list[Path] | None,
     typer.Option(
@@ -57,6 +60,7 @@ def run(
     out: Out = None,
     settings: Settings = None,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     plugins: Plugins = None,
     log: Annotated[
         bool, typer.Option("--log", help="Also log each arm's requests, in its first replication.")
@@ -68,13 +72,31 @@ def run(
         bool, typer.Option("--log-winners", help="Log only the ads that were shown.")
     ] = False,
 ) -> None:
-    """Run a scenario's baseline and variants, and write a report."""
+    """Run a scenario's baseline, variants and studies, and write a report."""
     checked = _load(scenario, settings, plugins)
     from auctionlab.reports.terminal import show_run
 
     out = out or Path("results", Path(scenario).stem)
     options = auctionlab.LogOptions(log_days, log_winners) if log or log_days or log_winners else False
-    show_run(auctionlab.run(checked, out=out, jobs=jobs, log=options, progress=True))
+    show_run(auctionlab.run(checked, out=out, jobs=jobs, cluster=cluster, log=options, progress=True))
+    _point_to_report(out)
+
+
+@app.command()
+def plan(
+    scenario: ScenarioArgument,
+    out: Out = None,
+    settings: Settings = None,
+    jobs: Jobs = None,
+    cluster: Cluster = None,
+    plugins: Plugins = None,
+) -> None:
+    """Simulate A/B tests of a variant under each design, and write a plan."""
+    checked = _load(scenario, settings, plugins, with_experiment=True)
+    from auctionlab.reports.plan_report import show_plan
+
+    out = out or Path("results", f"{Path(scenario).stem}-plan")
+    show_plan(auctionlab.plan(checked, out=out, jobs=jobs, cluster=cluster, progress=True))
     _point_to_report(out)
 
 
@@ -124,11 +146,13 @@ def show(name: Annotated[str, typer.Argument(metavar="NAME", help="A bundled sce
     print(bundled()[name].read_text(encoding="utf-8"), end="")
 
 
-def _load(scenario: str, settings: list[str] | None, plugins: list[Path] | None) -> "Scenario":
-    from auctionlab.scenarios.loader import load_scenario, parse_settings
+def _load(
+    scenario: str, settings: list[str] | None, plugins: list[Path] | None, with_experiment: bool = False
+) -> "Scenario":
+    from auctionlab.scenarios.loader import load_experiment, load_scenario, parse_settings
 
     auctionlab.load_plugins(plugins or ())
-    return load_scenario(scenario, parse_settings(settings or ()))
+    return (load_experiment if with_experiment else load_scenario)(scenario, parse_settings(settings or ()))
 
 
 def _point_to_report(folder: Path) -> None:

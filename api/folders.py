@@ -7,13 +7,19 @@ from typing import TypeVar
 
 from auctionlab.common.files import publishing
 from auctionlab.reports.audit_report import audit_report
+from auctionlab.reports.plan_report import plan_report
 from auctionlab.reports.run_report import run_report
 from auctionlab.studies.audit import Audit
+from auctionlab.studies.plan import Plan
 from auctionlab.studies.results import SCENARIO_FILE, Results
 
 REPORT_FILE = "report.html"
 Kind = TypeVar("Kind", bound=Results)
-_REPORTS: dict[type[Results], Callable[[Results], str]] = {Results: run_report, Audit: audit_report}
+_REPORTS: dict[type[Results], Callable[[Results], str]] = {
+    Results: run_report,
+    Plan: plan_report,
+    Audit: audit_report,
+}
 
 
 def publish(

@@ -7,6 +7,11 @@ from auctionlab.reports.formats import Estimate, count, direction, percent
 from auctionlab.scenarios.schema import BASELINE
 
 
+def named_arms(summary: Mapping[str, Any]) -> dict[str, Any]:
+    """The baseline and the variants. A sweep's points are shown together instead."""
+    return {name: arm for name, arm in summary["arms"].items() if name not in summary.get("sweep", ())}
+
+
 def headline(arms: Mapping[str, Any], name: str) -> str:
     """What a variant does to revenue, and whether a log replay would have misled."""
     revenue = arms[name]["effect"]["revenue"]

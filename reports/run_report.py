@@ -5,12 +5,13 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from auctionlab.reports.answers import headline, settling_words
+from auctionlab.reports.answers import headline, named_arms, settling_words
 from auctionlab.reports.formats import OBJECTIVE_LABELS, count, metric_label, number, percent
 from auctionlab.reports.joint_report import joint_sections
 from auctionlab.reports.model_report import model_sections
 from auctionlab.reports.page import Cell, Section, Table, render
 from auctionlab.reports.run_figures import MOST_ARMS_DRAWN, RunFigures, payoff_changes
+from auctionlab.reports.study_report import conclusions, study_sections
 from auctionlab.scenarios.schema import BASELINE
 from auctionlab.studies.estimates import ratio
 from auctionlab.studies.results import Results
@@ -22,7 +23,13 @@ _NEAR = 0.05
 def run_report(results: Results) -> str:
     arms = results.summary["arms"]
     report = _Evidence(results)
-    sections = [*model_sections(results), report.time_paths(), report.equilibrium(), report.shading()]
+    sections = [
+        *study_sections(results.summary),
+        *model_sections(results),
+        report.time_paths(),
+        report.equilibrium(),
+        report.shading(),
+    ]
     if len(report.arms) > 1:
         sections.append(report.winners_and_losers())
     sections += joint_sections(results)
@@ -33,6 +40,7 @@ def run_report(results: Results) -> str:
         sections,
         variants={name: headline(arms, name) for name in report.arms if name != BASELINE},
         settling={name: settling_words(arm) for name, arm in arms.items()},
+        conclusions=conclusions(results.summary),
         effect_settled=effect_settled,
     )
 
@@ -40,7 +48,7 @@ def run_report(results: Results) -> str:
 class _Evidence:
     def __init__(self, results: Results) -> None:
         self.results = results
-        self.arms = results.summary["arms"]
+        self.arms = named_arms(results.summary)
         self.figures = RunFigures(results, list(self.arms))
 
     def time_paths(self) -> Section:
@@ -80,7 +88,7 @@ class _Evidence:
         slots = self.results.slots.groupby(["arm", "objective", "slot"]).sum()
         shown = range(1, min(10, self.results.slots.slot.max()) + 1)
         rows: list[list[Cell | str]] = []
-        totals = self.figures.advertisers
+        totals = self.figures.advertisers[self.figures.advertisers.arm.isin(self.arms)]
         for (name, objective), own in totals.groupby(["arm", "objective"], sort=False):
             thirds = np.array_split(np.argsort(own.value_per_conversion.to_numpy(), kind="stable"), 3)
             parts = [own, *(own.iloc[third] for third in thirds)]

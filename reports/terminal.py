@@ -6,7 +6,8 @@ from rich.table import Table
 from rich.text import Text
 
 from auctionlab.reports import formats
-from auctionlab.reports.answers import headline, settling_words
+from auctionlab.reports.answers import headline, named_arms, settling_words
+from auctionlab.reports.study_report import conclusions
 from auctionlab.scenarios.schema import BASELINE
 from auctionlab.studies.results import Results
 from auctionlab.studies.tables import effect_settled
@@ -27,7 +28,7 @@ def show(*parts: RenderableType) -> None:
 
 
 def show_run(results: Results) -> None:
-    arms = results.summary["arms"]
+    arms = named_arms(results.summary)
     metrics = ("revenue", "welfare", "bid_ratio")
     mark = {True: "", False: formats.UNSETTLED}
     rows = [
@@ -47,7 +48,8 @@ def show_run(results: Results) -> None:
             cells = [_with_margin(effect) + mark[effect_settled(arms, name, horizon)] for effect in effects]
             rows.append([name if horizon == "frozen_bids" else "", horizon.replace("_", " "), *cells])
         sentences.append(f"{name}: {headline(arms, name)} {settling_words(arms[name])}.")
-    if not all(arm["settled"] for arm in arms.values()):
+    sentences += [f"{title}: {words}" for title, words in conclusions(results.summary)]
+    if not all(arm["settled"] for arm in results.summary["arms"].values()):
         sentences.append(f"{formats.UNSETTLED} The market had not settled.")
     table = plain_table(["Arm", "", *map(formats.metric_label, metrics)], rows, labels=2)
     show(Text(results.summary["name"], "bold"), "", table, "", *map(Text, sentences))

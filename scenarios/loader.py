@@ -58,6 +58,18 @@ def load_scenario(source: ScenarioSource, changes: Mapping[str, Any] | None = No
     return scenario
 
 
+def load_experiment(source: ScenarioSource, changes: Mapping[str, Any] | None = None) -> Scenario:
+    """As `load_scenario`, with the default experiment where the scenario states none."""
+    if load_scenario(source, changes).experiment is None:
+        changes = {**(changes or {}), "experiment": {}}
+        try:
+            return load_scenario(source, changes)
+        except InputError as error:
+            place = f"{source}: " if isinstance(source, str | PathLike) else ""
+            raise InputError(str(error).replace("--set experiment: ", place)) from None
+    return load_scenario(source, changes)
+
+
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
     """The changes that ``--set KEY=VALUE`` options spell."""
     changes = {}

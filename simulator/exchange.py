@@ -134,7 +134,7 @@ class Exchange:
     def _clear(self, auctions: Auctions, bids: Array, attention: Array | None) -> tuple[Outcome, Array]:
         mechanism = self.policy.mechanism
         outcome = mechanism.clear(mechanism.prepare(auctions), bids).pages(auctions)
-        built_in = type(mechanism).__module__.startswith("auctionlab.")
+        built_in = all(type(one).__module__.startswith("auctionlab.") for one in self.policy.mechanisms)
         if not built_in and (problem := broken_rule(auctions, bids, outcome)):
             raise InputError(f"mechanism: {mechanism.options.type} broke a rule: {problem}.")
         outcome.predicted_clicks(auctions)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import deepcopy
+from typing import TYPE_CHECKING
 
 import mesa
 
@@ -23,6 +24,9 @@ from auctionlab.simulator.policy import Policy
 from auctionlab.simulator.retraining import MechanismRetraining
 from auctionlab.simulator.traffic import Audience, Requests, Traffic
 
+if TYPE_CHECKING:
+    from auctionlab.simulator.splits import Split
+
 FORCES: tuple[type[Force], ...] = (Wear, ModelRetraining, MechanismRetraining, Partnering)
 
 
@@ -36,6 +40,8 @@ class Market(mesa.Model):
         self.luck = key(scenario.seed, "replication", replication)
         self.request_luck = 0
         """Changing it redraws the requests alone: day-level shocks, entry and exit stay as they are."""
+        self.split: Split | None = None
+        """The A/B test that runs in it, if any."""
         self.audience: Audience | None = None
         """The only users that it serves, with their share of each budget, where it is half of a split."""
         self.rounds_per_day = scenario.rounds_per_day
@@ -178,7 +184,7 @@ class Market(mesa.Model):
             force.end_round()
 
     def _end_day(self) -> None:
-        day = self.exchange.close_day(self.day, self.population.present)
+        day = self.last_day = self.exchange.close_day(self.day, self.population.present)
         if self.day >= 0:
             self.days.append(day)
         for force in list(self.forces.values()):

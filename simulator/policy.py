@@ -79,6 +79,11 @@ class Policy:
         roster = Roster.draw(scenario.seed, scenario.advertisers, founders(scenario))
         return cls.build(scenario, roster, np.ones(len(roster), np.bool_), earlier)
 
+    @property
+    def mechanisms(self) -> list[Mechanism]:
+        """Every mechanism that serves under this policy."""
+        return [self.mechanism]
+
     def believing(self, beliefs: Beliefs) -> "Policy":
         """This policy with other predictions."""
         pctr, pcvr = beliefs.predict(self.world)

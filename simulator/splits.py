@@ -10,6 +10,7 @@ from auctionlab.common.keys import key, uniforms
 from auctionlab.mechanisms.auctions import Auctions, Catalog
 from auctionlab.mechanisms.mechanism import Mechanism
 from auctionlab.mechanisms.outcome import Allocation, Expectation, Outcome
+from auctionlab.scenarios.bundles import bundles_in
 from auctionlab.scenarios.changes import on_day
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.calendar import Phase
@@ -17,6 +18,7 @@ from auctionlab.simulator.market import Market
 from auctionlab.simulator.policy import Policy
 from auctionlab.simulator.retraining import caught_up
 from auctionlab.simulator.traffic import Audience, Requests
+from auctionlab.simulator.values import Values
 from auctionlab.simulator.world import World
 
 
@@ -117,9 +119,13 @@ class _JoinedPolicy(Policy):
             "catalog": catalog,
             "world": _JoinedWorld(control.world, treated.world),
             "mechanism": _JoinedMechanism(control, treated),
-            "values": control.values_in(catalog),
+            "values": Values(control.roster, catalog, bundles_in(control.scenario)),
         }
         return cls(**(shared | joined))
+
+    @property
+    def mechanisms(self) -> list[Mechanism]:
+        return [mechanism for mechanism, _ in cast(_JoinedMechanism, self.mechanism).sides]
 
     def offer(self, requests: Requests, participation: Array | None = None) -> tuple[Auctions, Array]:
         assert self.audience is not None
@@ -149,6 +155,9 @@ class _JoinedWorld:
         self.ctr = np.concatenate([world.ctr for world in worlds], axis=1)
         self.cvr = np.concatenate([world.cvr for world in worlds], axis=1)
 
+    def ads_at(self, profiles: Array, winners: Array) -> Array:
+        return self.worlds[0].ads_at(profiles % self.worlds[0].ctr.shape[1], winners)
+
     def click_rates(self, profiles: Array, winners: Array) -> Array:
         twin = self.worlds[0].ctr.shape[1]
         if self.worlds[0] is self.worlds[1]:
@@ -177,10 +186,6 @@ class _JoinedMechanism(Mechanism):
             (policy.mechanism, policy.catalog) for policy in policies
         ]
         vars(self)["cost"] = max(policy.mechanism.cost for policy in policies)
-
-    @property
-    def is_built_in(self) -> bool:
-        return all(mechanism.is_built_in for mechanism, _ in self.sides)
 
     def prepare(self, auctions: Auctions) -> list[_Half]:
         twin = len(self.sides[0][1].segments)

@@ -35,6 +35,10 @@ class Days:
         first = int(np.searchsorted(self.number, day))
         return Days(*(part[first:] for part in vars(self).values()))
 
+    def before(self, day: int) -> "Days":
+        end = int(np.searchsorted(self.number, day))
+        return Days(*(part[:end] for part in vars(self).values()))
+
     def __getitem__(self, column: str) -> Array:
         """One of the ledger's columns, days × advertisers."""
         return self.books[..., COLUMNS.index(column)]

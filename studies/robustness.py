@@ -124,4 +124,10 @@ def _verdict(found: Any, cases: Mapping[str, Any]) -> dict[str, Any]:
     signs = {case: direction(result["effect"]) for case, result in cases.items()}
     flips = [case for case, sign in signs.items() if sign and sign != own]
     unclear = [case for case, sign in signs.items() if own and not sign]
-    return {"holds": not (flips or unclear), "flips_in": flips, "unclear_in": unclear, "cases": cases}
+    return {
+        "effect": found,
+        "holds": not (flips or unclear),
+        "flips_in": flips,
+        "unclear_in": unclear,
+        "cases": cases,
+    }
