@@ -201,6 +201,8 @@ class Scenario(Section):
         if self.bundles:
             with _under("bundles"):
                 self.bundles.check(self)
+        with _under("page"):
+            self.page.check(self)
         with _under("mechanism"):
             self.mechanism.check(self)
         with _under("prediction"):

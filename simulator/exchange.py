@@ -12,11 +12,13 @@ from auctionlab.mechanisms.auctions import Auctions
 from auctionlab.mechanisms.outcome import Outcome
 from auctionlab.mechanisms.rules import broken_rule
 from auctionlab.simulator.bids import NO_DECIDERS, Bids, tally
+from auctionlab.simulator.feed import FeedWorld
 from auctionlab.simulator.ledger import AUCTIONS, BIDS, TRUTHFUL_BIDS, Day, Ledger
 from auctionlab.simulator.policy import Policy
 from auctionlab.simulator.settlement import draw_clicks, settle
 from auctionlab.simulator.traffic import Requests
 
+_NO_WINNERS = np.empty((0, 0), np.int32)
 _ENTRIES_PER_BLOCK = 96 * 1024
 """Small enough for a block's arrays to stay near the core, large enough to hide Python's overhead."""
 
@@ -68,10 +70,12 @@ class Exchange:
         for requests, attention in round.blocks:
             ledger.round_requests += len(requests)
             if not (len(requests) and len(policy.catalog.ads)):
+                self._book_organic(requests, _NO_WINNERS, attention, round)
                 continue
             auctions, truthful = policy.offer(requests, participation)
             bids = Bids.place(auctions, truthful, round.multipliers, ledger.remaining, ledger.round)
             outcome, actions = self._settle(auctions, bids, attention, round.conversion_factor)
+            self._book_organic(requests, outcome.winners, attention, round)
             tally(bids.truthful, bids.placed, auctions.sponsors, units, tallies)
             for observer in observers:
                 observer.see(Served(policy, requests, auctions, bids, outcome, actions))
@@ -83,6 +87,16 @@ class Exchange:
         roster = self.policy.roster
         allowed = roster.allowed_per_value, roster.allowed_per_conversion, roster.allowed_per_click
         return self.ledger.close_day(number, allowed, present)
+
+    def _book_organic(
+        self, requests: Requests, winners: Array, attention: Array | None, round: Round
+    ) -> None:
+        world, ledger = self.policy.world, self.ledger
+        if isinstance(world, FeedWorld):
+            factors = round.conversion_factor * (1 if attention is None else attention)
+            ledger.organic_gmv = world.with_organic_gmv(
+                ledger.organic_gmv, requests.profiles, winners, factors
+            )
 
     def _settle(
         self, auctions: Auctions, bids: Bids, attention: Array | None, conversion_factor: float

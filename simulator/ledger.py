@@ -64,6 +64,8 @@ class Day:
     present: Array
     by_slot: Array
     """Objectives (utility, value) × slots × `SLOT_COLUMNS`."""
+    organic_gmv: float
+    """What a feed's organic items are expected to sell, on the pages that were shown."""
 
 
 class Ledger:
@@ -80,6 +82,7 @@ class Ledger:
         self.by_slot = np.zeros((2, MOST_SLOTS, len(SLOT_COLUMNS)))
         self.requests = 0
         self.round_requests = 0
+        self.organic_gmv = 0.0
 
     def set_terms(self, budget: Array, delay: ConversionDelay | None, rounds_per_day: int) -> None:
         """Take on today's budgets, with any new advertisers, and the delay of conversions to come."""
@@ -124,8 +127,8 @@ class Ledger:
         )
         used = np.flatnonzero(self.by_slot.any(axis=(0, 2)))
         by_slot = self.by_slot[:, : used.max(initial=0) + 1].copy()
-        day = Day(number, self.requests, books, self.budget, allowance, present, by_slot)
+        day = Day(number, self.requests, books, self.budget, allowance, present, by_slot, self.organic_gmv)
         self.today = np.zeros_like(books)
         self.by_slot[:] = 0
-        self.requests = 0
+        self.requests, self.organic_gmv = 0, 0.0
         return day

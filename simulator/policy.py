@@ -14,6 +14,8 @@ from auctionlab.scenarios.bundles import bundles_in
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.beliefs import Beliefs, beliefs_for
 from auctionlab.simulator.exploration import explored
+from auctionlab.simulator.feed import with_feed
+from auctionlab.simulator.feed_beliefs import with_lists
 from auctionlab.simulator.traffic import Requests, UserBase
 from auctionlab.simulator.values import Values
 from auctionlab.simulator.world import World
@@ -39,7 +41,7 @@ class Policy:
         cls, scenario: Scenario, roster: Roster, present: Array, earlier: "Policy | None" = None
     ) -> "Policy":
         """The policy that `scenario` describes. Models that it shares with `earlier` are not fitted again."""
-        world = World.build(scenario, roster, present)
+        world = with_feed(World.build(scenario, roster, present), scenario)
         beliefs = beliefs_for(scenario, roster, world, earlier)
         if earlier and (earlier.world, earlier.beliefs) == (world, beliefs):
             pctr, pcvr = earlier.catalog.pctr, earlier.catalog.pcvr
@@ -59,6 +61,7 @@ class Policy:
             groups=tuple(member.group for member in roster.members),
             order_values=roster.order_value,
         )
+        catalog = with_lists(catalog, world, scenario, earlier.catalog if earlier else None)
         keeps_mechanism = earlier and earlier.mechanism.basis(earlier.scenario) == earlier.mechanism.basis(
             scenario
         )
@@ -88,6 +91,7 @@ class Policy:
         """This policy with other predictions."""
         pctr, pcvr = beliefs.predict(self.world)
         catalog = replace(self.catalog, pctr=pctr, pcvr=pcvr)
+        catalog = with_lists(catalog, self.world, self.scenario, self.catalog)
         values = Values(self.roster, catalog, bundles_in(self.scenario))
         return replace(self, beliefs=beliefs, catalog=catalog, values=values)
 

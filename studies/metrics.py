@@ -28,7 +28,7 @@ def market_metrics(
         "impressions": impressions,
         "clicks": total("ad_clicks"),
         "conversions": total("ad_conversions"),
-        "gmv": total("gmv"),
+        "gmv": total("gmv") + over_days(days.organic_gmv),
         "requests": over_days(days.requests),
     }
     weighed = (totals[name] for name in ("revenue", "clicks", "conversions", "gmv"))

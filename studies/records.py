@@ -24,6 +24,7 @@ class Days:
     allowance: Array
     present: Array
     by_slot: Array
+    organic_gmv: Array
 
     @classmethod
     def of(cls, days: Sequence[Day]) -> "Days":
