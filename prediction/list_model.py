@@ -65,6 +65,8 @@ class ListModel(Pointwise):
             nn.Linear(2 * length * _WIDTH, 2 * _WIDTH), nn.ReLU(), nn.Linear(2 * _WIDTH, length)
         )
         self.beside = nn.Linear(_WIDTH, 1)
+        self.pair = nn.Linear(features, _WIDTH // 2)
+        self.pair_weights = nn.Parameter(0.1 * torch.randn(length, length))
 
     def logits(self, features: Tensor) -> Tensor:
         present = features[..., -1]
@@ -75,7 +77,10 @@ class ListModel(Pointwise):
         weights = (affinity + self.nearness - 1e4 * (1 - present[:, None, None, :])).softmax(dim=-1)
         context = (weights[..., None] * value[:, :, None]).sum(-2).transpose(1, 2).flatten(2)
         together = self.whole(torch.cat([placed, context], dim=-1).flatten(1))
-        return (self.alone(items) + self.beside(context)).squeeze(-1) + together
+        # Attention's weights sum to 1, so it cannot say how strongly two items interact. Their product can.
+        own, other = (self.pair(features) * present[..., None]).chunk(2, dim=-1)
+        pairs = (own @ other.transpose(1, 2) * self.pair_weights).sum(dim=-1)
+        return (self.alone(items) + self.beside(context)).squeeze(-1) + together + pairs
 
     def forward(self, features: Tensor) -> Tensor:
         return nn.functional.logsigmoid(self.logits(features) + self.base + self.log_slots)

@@ -1,0 +1,138 @@
+"""The parts of a run's report about objectives and feeds: frontiers, ad positions and the list model."""
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from auctionlab.reports.drawing import colours, drawing, shortened
+from auctionlab.reports.formats import metric_label, number, percent, setting
+from auctionlab.reports.page import Cell, Section, Table
+from auctionlab.scenarios.schema import BASELINE
+from auctionlab.studies.estimates import half_width, ratio
+from auctionlab.studies.frontiers import METRIC_OF_WEIGHT
+from auctionlab.studies.results import Results
+from auctionlab.studies.tables import effect_settled
+
+_HORIZONS = {"frozen_bids": "Frozen bids", "long_run": "Long run"}
+_WEIGHED = {"revenue": "revenue", **METRIC_OF_WEIGHT}
+_MOST_POSITIONS, _MOST_PANELS = 12, 12
+_MODELS = {"pointwise": "Pointwise × position factor", "list": "List model", "truth": "The true rates"}
+
+
+def auction_sections(results: Results) -> list[Section]:
+    weights, is_feed = results.scenario["objective"], bool(results.scenario["page"].get("feed"))
+    sections = []
+    if "frontier" in results.tables:
+        sections.append(_frontiers(results))
+    elif any(weights[name] for name in METRIC_OF_WEIGHT):
+        sections.append(_objective(results))
+    if is_feed or (sections and results.slots.slot.max() > 1):
+        sections.append(_positions(results, is_feed))
+    if "list_model" in results.tables:
+        sections.append(_list_model(results.list_model))
+    return sections
+
+
+def _objective(results: Results) -> Section:
+    arms, weights = results.summary["arms"], results.scenario["objective"]
+    metrics = ("objective", "revenue", "gmv", "clicks", "rpm", "ctr")
+    base = arms[BASELINE]
+    rows: list[list[Cell | str]] = [
+        [BASELINE, "", *(Cell.of(base["metrics"][m], False, base["settled"]) for m in metrics)]
+    ]
+    for name in list(arms)[1:]:
+        effects = arms[name]["effect"]
+        differ = any(effects[m]["frozen_bids"] != effects[m]["long_run"] for m in metrics)
+        for horizon in _HORIZONS if differ else ("long_run",):
+            settled = effect_settled(arms, name, horizon)
+            cells = (Cell.of(effects[m][horizon], True, settled) for m in metrics)
+            rows.append([name, _HORIZONS[horizon], *cells])
+    terms = [f"{setting(weights[name])} × {metric}" for name, metric in _WEIGHED.items() if weights[name]]
+    text = f"The objective is {' + '.join(terms)}. The baseline's row has levels, and the others effects."
+    return Section("The objective", [text, Table(["Arm", "", *map(metric_label, metrics)], rows)])
+
+
+def _frontiers(results: Results) -> Section:
+    points, gains = results.frontier, results.frontier_gains
+    text = (
+        "Each line is one mechanism as its objective's weights move, with 95% intervals. "
+        "Up and to the right is better."
+    )
+    section = Section("Frontiers", [text])
+    varied = [m for weight, m in METRIC_OF_WEIGHT.items() if points[f"{weight}_weight"].any()]
+    section.parts.extend(_frontier_figure(points, metric) for metric in varied)
+    for world, own in points[points.world > 0].groupby("world"):
+        changes = results.summary["arms"][own.arm.iloc[0]]["changes"]
+        keys = [key for key in changes if not key.startswith(("objective.", "mechanism."))]
+        listed = "; ".join(f"{key} {setting(changes[key]['variant'])}" for key in keys)
+        section.parts.append(f"World {world + 1} differs from the baseline's: {listed}.")
+    if len(gains):
+        rows: list[list[Cell | str]] = [
+            [
+                _panel_title(points, row["world"], row["horizon"]),
+                f"{row['mechanism']} against {row['against']}",
+                metric_label(row["figure"]),
+                Cell.of({key: None if pd.isna(row[key]) else row[key] for key in ("mean", "low", "high")}),
+            ]
+            for row in gains.to_dict("records")
+        ]
+        caption = (
+            "Gains at equal revenue, averaged along the second mechanism's frontier as far as the first can "
+            "match its revenue. Clicks are per request, and CTR per ad shown."
+        )
+        section.parts.append(Table(["", "Mechanisms", "Metric", "Gain"], rows, caption))
+    return section
+
+
+def _panel_title(points: pd.DataFrame, world: int, horizon: str) -> str:
+    return f"World {world + 1}, {_HORIZONS[horizon].lower()}" if points.world.any() else _HORIZONS[horizon]
+
+
+def _frontier_figure(points: pd.DataFrame, metric: str) -> Markup:
+    panels = list(points.groupby(["world", "horizon"]))[:_MOST_PANELS]
+    colour = colours(points.mechanism.unique())
+    with drawing(len(panels), 2 if len(panels) == 4 else 3, height=3.2) as figure:
+        for axes, ((world, horizon), own) in zip(figure.panels, panels, strict=True):
+            for mechanism, line in own.groupby("mechanism", sort=False):
+                arms = np.stack([arm[["revenue", metric]].to_numpy() for _, arm in line.groupby("arm")], 1)
+                arms = arms[:, arms[..., 1].mean(axis=0).argsort()]
+                across, up = half_width(arms).T if len(arms) > 1 else (None, None)
+                style = {"marker": "o", "markersize": 4, "elinewidth": 0.7, "color": colour[mechanism]}
+                axes.errorbar(*arms.mean(axis=0).T, xerr=across, yerr=up, **style)
+            axes.set(title=_panel_title(points, world, horizon), xlabel="Revenue per request")
+        figure.panels[0].set(ylabel=f"{metric_label(metric)} per request")
+        figure.legend({shortened(mechanism): shade for mechanism, shade in colour.items()})
+    return figure.svg
+
+
+def _positions(results: Results, is_feed: bool) -> Section:
+    arms, rounds = results.summary["arms"], results.rounds
+    requests = rounds[rounds.day >= results.summary["long_run_days"][0]].groupby("arm").requests.sum()
+    last = min(_MOST_POSITIONS, max(len(results.scenario["page"]["slots"]), results.slots.slot.max()))
+    shown = results.slots.groupby(["arm", "slot"]).impressions.sum()
+    rows: list[list[Cell | str]] = []
+    for name, arm in arms.items():
+        shares = ratio(shown[name].reindex(range(1, last + 1), fill_value=0), requests[name]).tolist()
+        shares += [1 - sum(shares)] * is_feed
+        rows.append(
+            [name, *(Cell(percent(round(s, 9), False), unsettled=not arm["settled"]) for s in shares)]
+        )
+    head = ["Arm", *(f"Position {position}" for position in range(1, last + 1)), *["No ad"] * is_feed]
+    return Section("Where ads stand", ["The share of long-run pages with an ad there.", Table(head, rows)])
+
+
+def _list_model(scores: pd.DataFrame) -> Section:
+    rows: list[list[Cell | str]] = [
+        [
+            _MODELS[row.model],
+            *(Cell(number(figure)) for figure in (row.auc, row.log_loss)),
+            Cell(number(row.ece, 2)),
+            Cell(percent(row.pcoc_error, False)),
+        ]
+        for row in scores.itertuples()
+    ]
+    text = (
+        "Every item of fresh pages, with a random ad at a random position. PCOC is predicted over actual "
+        "clicks. Its error is averaged over each pair of the item's position and the ad's."
+    )
+    return Section("The list model", [text, Table(["Model", "AUC", "Log loss", "ECE", "PCOC error"], rows)])
