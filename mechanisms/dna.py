@@ -17,7 +17,7 @@ from auctionlab.scenarios.options.rank_scores import DnaOptions
 
 
 class RankScores(NamedTuple):
-    """An ad's score is its weight × the min-max of its lines at gain × bid. Tables are profiles × candidates."""
+    """A score is weight × the min-max of the ad's lines at gain × bid. Tables are profiles × candidates."""
 
     slopes: Array
     intercepts: Array

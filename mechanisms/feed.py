@@ -44,7 +44,7 @@ def lists_of(catalog: Catalog) -> Lists:
 def bid_free_gains(
     catalog: Catalog, objective: Objective, rates: Array | None = None, organic_gain: Array | None = None
 ) -> Array:
-    """What each list adds to the objective besides revenue, by the list model unless others' rates are given."""
+    """What each list adds to the objective besides revenue, by the list model unless rates are given."""
     lists = lists_of(catalog)
     if rates is None or organic_gain is None:
         rates, organic_gain = lists.ad_pctr, lists.organic_gain

@@ -22,7 +22,7 @@ _LOGGED_PAGES = 20_000_000
 
 
 def with_lists(catalog: Catalog, world: World, scenario: Scenario, earlier: Catalog | None) -> Catalog:
-    """`catalog` with beliefs about every list, on a feed. Models that `earlier` holds are not fitted again."""
+    """`catalog` with beliefs about every list, on a feed. Models in `earlier` are not fitted again."""
     if not isinstance(world, FeedWorld):
         return catalog
     length, shape = len(world.slots), world.ctr.shape
