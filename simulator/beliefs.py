@@ -19,7 +19,6 @@ from auctionlab.prediction.calibration import (
     seen_over_expected,
 )
 from auctionlab.prediction.predictor import Predictor
-from auctionlab.scenarios.options.predictions import OracleOptions, PredictionOptions
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.pilots import Shown, run_pilot
 from auctionlab.simulator.signals import Signals, places
@@ -38,11 +37,14 @@ class Beliefs:
     def __init__(self, options: Any, seed: int) -> None:
         self.options = options
         self.seed = seed
+        self._tables: tuple[World, Array] | None = None
+        self._forget_calibration()
+
+    def _forget_calibration(self) -> None:
         self.curves = np.stack([UNCHANGED, UNCHANGED])
         self.corrected_ads = np.zeros(0, np.int64)
         self.factors = np.ones((2, 1))
         """For each of `corrected_ads`, and last for any other ad."""
-        self._tables: tuple[World, Array] | None = None
 
     def __deepcopy__(self, memo: Any) -> Self:
         return self
@@ -64,12 +66,11 @@ class Beliefs:
         if not anew:
             return self._corrected(world, new, *self._winners(world, values, "ads"))
         fresh = copy(self)
-        Beliefs.__init__(fresh, self.options, self.seed)
-        fresh._tables = world, self._table(world)
+        fresh._forget_calibration()
+        # Each correction changes who wins, so the next is made on a new pilot.
         shown, rates = fresh._winners(world, values, "curve")
         fresh.curves = np.stack([fit_curve(*task) for task in shown.evidence(*rates)])
         fresh = fresh._corrected(world, new, *fresh._winners(world, values, "ads"))
-        # The corrections change who wins, so the level is set on the new winners.
         shown, rates = fresh._winners(world, values, "level")
         levels = [seen_over_expected(*task) for task in fresh._expectations(world, shown, rates)]
         fresh.factors = fresh.factors * np.array(levels)[:, None]
@@ -79,9 +80,7 @@ class Beliefs:
         """Tables of the source's own rates."""
         raise NotImplementedError
 
-    def _pilot(
-        self, world: World, draws: np.random.Generator, scores: Array, per_ad: bool
-    ) -> tuple[Shown, Array]:
+    def _pilot(self, world: World, draws: np.random.Generator, scores: Array) -> tuple[Shown, Array]:
         raise NotImplementedError
 
     def _table(self, world: World) -> Array:
@@ -110,9 +109,7 @@ class Beliefs:
         """A pilot that these beliefs rank, with the uncalibrated rates of its entries."""
         candidates, table = world.inventory.candidates, self._table(world)
         scores = self._calibrated(table, world, candidates).prod(axis=0) * values[candidates]
-        shown, rows = self._pilot(
-            world, generator(self.seed, "calibration pilot", purpose), scores, purpose == "ads"
-        )
+        shown, rows = self._pilot(world, generator(self.seed, "calibration pilot", purpose), scores)
         return shown, table[:, rows, shown.profiles]
 
     def _expectations(self, world: World, shown: Shown, rates: Array) -> list[tuple[Array, Array]]:
@@ -125,7 +122,9 @@ class Beliefs:
     ) -> Self:
         """A copy in which the factors of some ads are multiplied by what `rule` makes of `shown`."""
         all_keys = world.inventory.ad_keys
-        more = [rule(shown.ads, *task, len(all_keys)) for task in self._expectations(world, shown, rates)]
+        groups = np.arange(len(all_keys)) * self.options.calibrate_ads
+        tasks = self._expectations(world, shown, rates)
+        more = [rule(groups[shown.ads], *task, len(groups))[groups] for task in tasks]
         factors = (self._factors_by_ad(world) * more)[:, places(ad_keys, all_keys)]
         kept = np.flatnonzero(~np.isin(self.corrected_ads, ad_keys))
         corrected = copy(self)
@@ -136,9 +135,6 @@ class Beliefs:
 
 class Oracle(Beliefs):
     """Knows each profile's true rates for each ad, though not the page on which the ad will stand."""
-
-    def __init__(self, options: PredictionOptions | None = None, seed: int = 0) -> None:
-        super().__init__(options or OracleOptions(type="oracle"), seed)
 
     def predict(self, world: World) -> tuple[Array, Array]:
         if self._is_exact(world) and self.options.ctr_bias == self.options.cvr_bias == 1:
@@ -156,9 +152,7 @@ class Oracle(Beliefs):
     def _rates(self, world: World) -> Array:
         return np.stack([world.ctr, world.cvr])
 
-    def _pilot(
-        self, world: World, draws: np.random.Generator, scores: Array, per_ad: bool
-    ) -> tuple[Shown, Array]:
+    def _pilot(self, world: World, draws: np.random.Generator, scores: Array) -> tuple[Shown, Array]:
         return run_pilot(world, _ORACLE_PILOT, draws, scores, exact=True)
 
 
@@ -220,12 +214,8 @@ class Trained(Beliefs):
             )
         return np.stack(rates).astype(np.float32)
 
-    def _pilot(
-        self, world: World, draws: np.random.Generator, scores: Array, per_ad: bool
-    ) -> tuple[Shown, Array]:
-        """What is learned about single ads comes from no more data than the model had."""
-        requests = self.options.pilot_requests if per_ad else self.options.calibration_requests
-        return run_pilot(world, requests, draws, scores)
+    def _pilot(self, world: World, draws: np.random.Generator, scores: Array) -> tuple[Shown, Array]:
+        return run_pilot(world, self.options.calibration_requests, draws, scores)
 
 
 def beliefs_for(scenario: Scenario, roster: Roster, world: World, earlier: "Policy | None") -> Beliefs:

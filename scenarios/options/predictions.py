@@ -35,6 +35,7 @@ class PredictionOptions(Choice):
     ctr_noise: Noise = 0
     cvr_noise: Noise = 0
     calibrate: bool = True
+    calibrate_ads: bool = True
 
     @property
     def retraining(self) -> Retrain | None:
@@ -98,9 +99,6 @@ class Focal(Section):
 @built_in("esmm", _TOWERS, "CTR and CTR × CVR, both trained on all impressions.")
 class EsmmOptions(TowerOptions):
     focal: Focal | None = None
-
-
-TrainedOptions = EsmmOptions
 
 
 @built_in("ips", _TOWERS, "CVR trained on clicks, each weighted by the inverse of its predicted chance.")
