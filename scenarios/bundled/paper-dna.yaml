@@ -8,7 +8,7 @@ warmup_days: 0
 days: 2
 rounds_per_day: 2
 replications: 8
-traffic: {requests_per_day: 250000, candidates: 10}
+traffic: {requests_per_day: 100000, candidates: 10}
 page: {slots: [1.0, 0.6, 0.3]}
 users:
   response: {type: structural, ctr: 0.05, cvr: 1}

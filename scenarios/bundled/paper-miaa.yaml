@@ -8,7 +8,7 @@ warmup_days: 0
 days: 2
 rounds_per_day: 2
 replications: 8
-traffic: {requests_per_day: 2000000, candidates: 2}
+traffic: {requests_per_day: 250000, candidates: 2}
 page:
   slots: [1.0, 0.8, 0.65, 0.55]
   feed:
