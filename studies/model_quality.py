@@ -111,11 +111,14 @@ class ModelQuality(Gauge):
 
     @staticmethod
     def is_wanted(arms: Mapping[str, Scenario]) -> bool:
-        """Where predictions are a subject: anything but one plain `esmm` or `oracle` throughout."""
-        used = [on_day(arm, day).prediction for arm in arms.values() for day in (0, *scheduled_days(arm))]
-        first = used[0]
+        """Where predictions are a subject: anything but one plain `esmm` or `oracle` in a plain world."""
+        used = [on_day(arm, day) for arm in arms.values() for day in (0, *scheduled_days(arm))]
+        first = used[0].prediction
         is_plain = first.type in ("esmm", "oracle") and first == type(first)(type=first.type)
-        return not is_plain or any(options != first for options in used)
+        return not is_plain or any(
+            one.prediction != first or one.users.response.neighbours or one.users.response.hidden_cause
+            for one in used
+        )
 
     def see(self, served: Served) -> None:
         market = self.market
