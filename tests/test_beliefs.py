@@ -86,6 +86,8 @@ def test_served_models_are_calibrated_on_winners_and_compared_in_the_report(tmp_
         "oracle": {"prediction": "oracle"},
     }
     world = {"users.response.neighbours": 0.1, "users.response.hidden_cause": 0.1, "replications": 1}
+    # With few profiles, which of them an ad happens to win would outweigh any calibration.
+    world |= {"users.profiles": 1024, "users.count": 50_000, "days": 4}
     scenario = mixed(world | {"prediction": QUICK, "variants": variants})
     results = auctionlab.run(scenario, jobs=1, out=tmp_path)
     served = results.models.query("pages == 'served' and impressions == 'all' and target != 'cvr'")
