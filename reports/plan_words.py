@@ -16,6 +16,7 @@ from auctionlab.reports.formats import (
 from auctionlab.studies import power
 from auctionlab.studies.results import Results
 
+_NEGLIGIBLE = 0.001
 _UNITS = {
     "user_split": "of users treated, with budgets and bidders shared by both arms",
     "budget_split": "of users and of every budget treated, as a market of its own",
@@ -105,6 +106,8 @@ def _overall_reason(summary: Mapping[str, Any]) -> str:
         return (
             "A full launch has no effect on this metric that can be told from 0, so there is nothing to show."
         )
+    if abs(summary["truth"]["mean"]) < _NEGLIGIBLE:
+        return "A full launch barely moves this metric, so any large reading would be the design's own."
     return "No design reaches 80% power with intervals that hold the truth, at the lengths that were tried."
 
 

@@ -152,7 +152,7 @@ class Market(mesa.Model):
         scenario = self.policy.scenario
         self.traffic.plan_day(scenario, self.luck, self.request_luck, self.day)
         self.exchange.ledger.set_terms(
-            self.population.budget * (self.audience.share if self.audience else 1),
+            self.population.budget * (self.audience.budget_share if self.audience else 1),
             scenario.users.conversion_delay,
             self.rounds_per_day,
         )

@@ -1,5 +1,6 @@
 """Two policies in one market, as in an A/B test: they share budgets, and advertisers bid the same in both."""
 
+from copy import copy
 from dataclasses import dataclass, fields, replace
 from typing import Any, cast
 
@@ -10,7 +11,6 @@ from auctionlab.common.keys import key, uniforms
 from auctionlab.mechanisms.auctions import Auctions, Catalog
 from auctionlab.mechanisms.mechanism import Mechanism
 from auctionlab.mechanisms.outcome import Allocation, Expectation, Outcome
-from auctionlab.scenarios.bundles import bundles_in
 from auctionlab.scenarios.changes import on_day
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.calendar import Phase
@@ -18,7 +18,6 @@ from auctionlab.simulator.market import Market
 from auctionlab.simulator.policy import Policy
 from auctionlab.simulator.retraining import caught_up
 from auctionlab.simulator.traffic import Audience, Requests
-from auctionlab.simulator.values import Values
 from auctionlab.simulator.world import World
 
 
@@ -114,12 +113,14 @@ class _JoinedPolicy(Policy):
             user_features=np.concatenate([first.user_features, second.user_features]),
             **tables,
         )
+        values = copy(control.values)
+        values.table = np.concatenate([control.values.table, treated.values.table], axis=-1)
         shared = {field.name: getattr(control, field.name) for field in fields(Policy)}
         joined = {
             "catalog": catalog,
             "world": _JoinedWorld(control.world, treated.world),
             "mechanism": _JoinedMechanism(control, treated),
-            "values": Values(control.roster, catalog, bundles_in(control.scenario)),
+            "values": values,
         }
         return cls(**(shared | joined))
 

@@ -50,10 +50,8 @@ class Audience:
     key: int
     treated_share: float
     treated: bool = True
-
-    @property
-    def share(self) -> float:
-        return self.treated_share if self.treated else 1 - self.treated_share
+    budget_share: float = 1
+    """Its part of every budget, where it is a market of its own."""
 
     def holds(self, users: Array) -> Array:
         return _on_side(self.key, self.treated_share, self.treated, users)
@@ -106,6 +104,11 @@ class Traffic:
             volume *= traffic.weekly[day % 7] / np.mean(traffic.weekly)
         self.counts = generator(luck, request_luck, "arrivals", day).poisson(volume * self.shares)
         self._round_keys = derive_all(key(luck, request_luck, "requests", day), np.arange(len(self.shares)))
+
+    def activity(self) -> Array:
+        """Each user's expected share of the requests."""
+        slope, below = 2 / (1 + self.users.activity_ratio), np.linspace(0, 1, self.users.count + 1)
+        return np.diff(2 * below / (slope + np.sqrt(slope**2 + 4 * (1 - slope) * below)))
 
     def blocks(self, round_of_day: int, size: int) -> Iterator[Requests]:
         count, stream = self.counts[round_of_day], self._round_keys[round_of_day]

@@ -80,6 +80,7 @@ class _Bench:
             self.warm.run_until(self.warm.day + 1)
             earlier.append(self.warm.last_day)
         self.advertisers = np.flatnonzero(self.warm.population.present)
+        self.users, self.activity = np.arange(base.users.count, dtype=np.int32), self.warm.traffic.activity()
         self.hours_before = by_hour.read()
         self.users_before = self._covariates(by_user.read())
         self.advertisers_before = None
@@ -145,19 +146,19 @@ class _Bench:
         if design.type == "budget_split":
             # The halves are markets of their own, so the test and its placebo can share their control.
             control = self._fork(self.warm, luck, draw)
-            control.audience = Audience(assignment, share, treated=False)
+            traffic = float(self.activity[audience.holds(self.users)].sum())
+            control.audience = Audience(assignment, share, False, 1 - traffic)
             halves = [market] if untreated is None else [market, self._fork(self.warm, luck, draw)]
             for half in halves:
-                half.audience = audience
+                half.audience = Audience(assignment, share, True, traffic)
             sets = [[half, control] for half in halves]
         return [self._by_user(markets, audience) for markets in sets]
 
     def _by_user(self, markets: list[Market], audience: Audience) -> _Test:
-        users = self.setup.base.users.count
-        tally = Tally(users, self.read_at)
+        tally = Tally(len(self.users), self.read_at)
         for market in markets:
             tally.watch(market)
-        return _Test(markets, tally.read, audience.holds(np.arange(users, dtype=np.int32)), self.users_before)
+        return _Test(markets, tally.read, audience.holds(self.users), self.users_before)
 
     def _by_advertiser(self, market: Market, treated: Array) -> _Test:
         def totals() -> Array:
