@@ -4,15 +4,16 @@ import json
 import shutil
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from auctionlab.common.errors import InputError
 
 MANIFEST = ".auctionlab-files.json"
+_LOCK, _IN_USE = ".auctionlab.lock", "in-use"
 
 
 @contextmanager
@@ -34,22 +35,37 @@ def publishing(folder: Path, marker: str, names: Iterable[str]) -> Iterator[Path
     last, so a folder that holds it is whole. Files that auctionlab did not write are never touched.
     """
     draft = folder / f".draft-{uuid4().hex}"
+    in_use = FileLock(draft / _IN_USE)
     try:
         _refuse_foreign(folder, [marker, *names])
-        draft.mkdir(parents=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / _LOCK):
+            _remove_abandoned_drafts(folder)
+            (draft / "files").mkdir(parents=True)
+            in_use.acquire()
     except OSError as error:
         raise InputError(f"{folder}: cannot write results here: {error.strerror}") from None
     try:
-        yield draft
+        yield draft / "files"
         # Ctrl-C stops only the main thread, so it cannot split the exchange.
         with ThreadPoolExecutor(1) as thread:
-            thread.submit(_exchange, draft, folder, marker).result()
+            thread.submit(_exchange, draft / "files", folder, marker).result()
     finally:
+        in_use.release()
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _files(folder: Path, pattern: str = "**/*") -> set[str]:
-    return {path.relative_to(folder).as_posix() for path in folder.glob(pattern) if path.is_file()}
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A killed run leaves its draft behind, but not its lock."""
+    for draft in folder.glob(".draft-*"):
+        with suppress(Timeout, FileNotFoundError):
+            with FileLock(draft / _IN_USE, blocking=False):
+                shutil.rmtree(draft / "files")
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def _files(folder: Path) -> set[str]:
+    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
 
 
 def _owned(folder: Path) -> set[str]:
@@ -75,7 +91,7 @@ def _exchange(draft: Path, folder: Path, marker: str) -> None:
         with replacing(folder / MANIFEST) as manifest:
             manifest.write_text(json.dumps(sorted(names), indent=1), encoding="utf-8")
 
-    with FileLock(folder / ".auctionlab.lock"):
+    with FileLock(folder / _LOCK):
         old, new = _owned(folder), _files(draft)
         _refuse_foreign(folder, new)
         record(old | new)
