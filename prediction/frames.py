@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -25,8 +25,8 @@ from auctionlab.prediction.encoding import Encoding
 from auctionlab.prediction.metrics import reliability, row_losses, scores
 from auctionlab.prediction.model import NETWORKS, TowerModel
 from auctionlab.prediction.predictor import Log
-from auctionlab.scenarios.options.predictions import PredictorOptions, TowerOptions
-from auctionlab.scenarios.registry import entries
+from auctionlab.scenarios.options.predictions import PredictorOptions
+from auctionlab.scenarios.registry import Choice, entries
 from auctionlab.scenarios.section import suggest
 
 FORMAT = 1
@@ -81,7 +81,10 @@ class FittedModel:
         log, order, tasks = self._tested(frame)
         pages = log.pages if self.columns.page else None
         users = groups(frame, self.columns.user)[order] if self.columns.user else pages
-        rows = {target: {"impressions": on, **scores(*task, users, pages)} for target, on, *task in tasks}
+        rows = {
+            target: {"impressions": on, **scores(predicted, events, trials, users, pages)}
+            for target, on, predicted, events, trials in tasks
+        }
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("target")
 
     def reliability(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -192,7 +195,7 @@ def load_model(path: str | PathLike[str]) -> FittedModel:
         raise InputError(f"{path}: not a saved auctionlab model: {error}") from None
 
 
-def _options(model: str | Mapping[str, Any], defaults: Mapping[str, Any]) -> TowerOptions:
+def _options(model: str | Mapping[str, Any], defaults: Mapping[str, Any]) -> Choice:
     given = {"type": model} if isinstance(model, str) else {"type": "esmm", **model}
     if given["type"] not in NETWORKS:
         raise InputError(f"model: '{given['type']}' cannot fit a frame. {suggest(given['type'], NETWORKS)}")
@@ -200,7 +203,7 @@ def _options(model: str | Mapping[str, Any], defaults: Mapping[str, Any]) -> Tow
         raise InputError(f"model.{misplaced[0]}: this key is for a market. A frame's columns are arguments.")
     try:
         options = entries("prediction")[given["type"]].options
-        return TypeAdapter(options).validate_python({**defaults, **given, "position": "learned"})
+        return options.model_validate({**defaults, **given, "position": "learned"})
     except ValidationError as error:
         problem = error.errors()[0]
         keys = ["model", *problem["loc"], *problem.get("ctx", {}).get("keys", ())]

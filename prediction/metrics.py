@@ -101,5 +101,5 @@ def _sorted_within(groups: Array, values: Array) -> tuple[Array, Array, Array]:
     return order, np.cumsum(new_group), np.cumsum(new_group | new_value)
 
 
-def _over(top: float, bottom: float) -> float:
+def _over(top: Array | float, bottom: float) -> float:
     return float(top / bottom) if bottom > 0 else np.nan

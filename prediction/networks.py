@@ -40,7 +40,7 @@ def train(
     `decay` adds that much of half the squared weights to the loss. Biases go free.
     """
     parameters = list(network.parameters())
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [part for part in parameters if part.ndim > 1], "weight_decay": decay},
         {"params": [part for part in parameters if part.ndim <= 1]},
     ]
