@@ -51,7 +51,6 @@ class Priors:
 class Inputs:
     order: Array
     """The best ads by summed stake, depth × requests. The first few are the shortlist."""
-    units: Array
     ads: Array
     """Requests × shortlist × `AD_FEATURES`."""
     requests: Array
@@ -78,7 +77,7 @@ def read(auctions: Auctions, bids: Array, priors: Priors, only: Array = EVERYONE
     )
     length = shortlist_length(slots)
     return Inputs(
-        order, units, ads[:, :length], *_payers(ads, sponsors, only, slots, length, sponsor_features(slots))
+        order, ads[:, :length], *_payers(ads, sponsors, only, slots, length, sponsor_features(slots))
     )
 
 

@@ -22,6 +22,10 @@ class Networks(nn.Module):
         self.payment = _perceptron(sponsor_features(slots) + slots + _CONTEXT, width, layers)
         self.context = nn.Linear(width, _CONTEXT)
         self.fraction = nn.Linear(width, 1)
+        # Training starts from pages that lean towards the order of the stakes.
+        own_slot = torch.eye(self.places, slots)
+        lean = torch.cat([own_slot, own_slot, 1 - own_slot.sum(1, keepdim=True)], 1)
+        self.logits.bias.data = lean.flatten() * 2 / _GAIN
 
     def allocate(self, ads: Tensor) -> tuple[Tensor, Tensor]:
         """Each ad's chance of each slot (requests × places × slots), and a summary for the payments.

@@ -25,7 +25,9 @@ _MEMORY = 50
 """In steps, of the running means."""
 _LOOSEST, _TIGHTENING = 8, 0.7
 """The bound on regret starts this many times too wide, and narrows over this share of the steps."""
-_PENALTY, _MULTIPLIER_PACE = 0.1, 150
+_FIRST_MULTIPLIER, _PENALTY, _MULTIPLIER_PACE = 3.0, 0.1, 150
+_MOST_COST = 0.25
+"""The most that regret may cost, as a share of revenue. Near 1, it would pay to show no ads at all."""
 
 
 class Lagrangian:
@@ -36,26 +38,24 @@ class Lagrangian:
         self.slots = torch.tensor(pilot.catalog.slots / pilot.catalog.slots[0])
         self.draws = generator(pilot.seed, "misreports")
         self.batches = _batches(pilot)
-        self.multiplier = 1.0
+        self.multiplier = _FIRST_MULTIPLIER
         self.recent = np.zeros(3)
         """Running means of revenue, regret, and the most welfare that the page could hold."""
 
     def __call__(self, step: int) -> Tensor:
         auctions, bids = next(self.batches)
         truth = read(auctions, bids, self.priors)
-        weights = torch.tensor(truth.units / self.priors.units.mean(), dtype=torch.float32)
         bid, paid = self._outcomes(truth)
-        requests = torch.from_numpy(truth.requests)
-        revenue = (paid * weights[requests]).sum() / len(auctions)
+        revenue = paid.sum() / len(auctions)
 
         liars, chance, own = self._liars(auctions, truth)
         honest = torch.cat([bid - paid, torch.zeros(1)])[own]
         lie = self._best_misreports(auctions, bids, liars)
         gains = (self._utility(auctions, bids, liars, lie[None])[0] - honest).relu()
-        regret = (gains * weights / torch.from_numpy(chance)).mean()
+        regret = (gains / torch.from_numpy(chance)).mean()
 
         best_page = torch.from_numpy(truth.scores()[:, : len(self.slots)].copy()) @ self.slots
-        return self._loss(revenue, regret, (best_page * weights).mean().item(), step)
+        return self._loss(revenue, regret, best_page.mean().item(), step)
 
     def _loss(self, revenue: Tensor, regret: Tensor, welfare: float, step: int) -> Tensor:
         """In shares of recent revenue. The penalty is quadratic near the bound, and linear far above it."""
@@ -70,7 +70,8 @@ class Lagrangian:
         loss = -revenue / scale + self.multiplier * excess + penalty * square
         recent_excess = min(self.recent[1] / scale - allowed, allowed)
         change = _MULTIPLIER_PACE / max(self.steps, 400) * penalty * recent_excess
-        self.multiplier = min(max(self.multiplier + change, 1), 1000)
+        most = max(_MOST_COST / max(self.recent[1] / scale, allowed), 2 * _FIRST_MULTIPLIER)
+        self.multiplier = max(min(self.multiplier + change, most), 1)
         return loss / self.multiplier**0.5  # so that Adam's steps do not swell with the multiplier
 
     def _outcomes(self, inputs: Inputs) -> tuple[Tensor, Tensor]:

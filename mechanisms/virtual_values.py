@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from auctionlab.common.arrays import Array, entry, inline, kernel
+from auctionlab.common.arrays import Array, inline, kernel
 from auctionlab.mechanisms.auctions import Auctions, Catalog
 from auctionlab.mechanisms.mechanism import Pilot
 from auctionlab.scenarios.distributions import Distribution, Quantity
@@ -38,7 +38,16 @@ def ironed(quantile: Callable[[Array], Array]) -> Array:
     knots[0] = quantile(np.array([2.0**-60]))[0]
     top = values[-1]
     levels = np.minimum(np.repeat(fit.x[first], 2), top)
-    return np.stack([np.append(knots, top) * _ROUNDING, np.append(levels, top)])
+    return _without_idle_knots(np.stack([np.append(knots, top) * _ROUNDING, np.append(levels, top)]))
+
+
+def _without_idle_knots(curve: Array) -> Array:
+    """Drop the knots that repeat or stand on a straight line, so that searching the rest is quick."""
+    curve = curve[:, np.append(True, np.diff(curve).any(axis=0))]
+    run, rise = np.diff(curve)
+    bends = np.ones(curve.shape[1], np.bool_)
+    bends[1:-1] = ~np.isclose(rise[1:] * run[:-1], rise[:-1] * run[1:], rtol=1e-4, atol=0)
+    return curve[:, bends]
 
 
 def curve_of(value: Quantity) -> Array:
@@ -95,50 +104,46 @@ class VirtualValues:
 
 def virtual_bids(curves: Curves, auctions: Auctions, bids: Array) -> Array:
     """Each ad's virtual value per click, summed over its sponsors: candidates × requests."""
-    return _virtual_bids(curves, bids, auctions.pcvr, auctions.sponsors)
+    return _virtual_bids(*curves, bids, auctions.pcvr, auctions.sponsors)
 
 
 @inline
-def _read(known: Array, wanted: Array, start: int, stop: int, at: float) -> Any:
-    """Interpolate from the last knot at or below `at`. Past the last knot, both rows rise alike."""
-    size = stop - start
+def _read(knots: Array, known: int, start: int, stop: int, at: float, before: float) -> Any:
+    """From the row `known` to the other, by the last knot at or below `at`. Past the end, both rise alike."""
+    low, size = np.uint32(start), np.uint32(stop - start)
     while size > 1:
-        half = size >> 1
-        start += half * (known[np.uint32(start + half)] <= at)
-        size -= half
-    if start + 1 == stop:
-        return wanted[start] + (at - known[start])
-    along = (at - known[start]) / (known[start + 1] - known[start])
-    return wanted[start] + along * (wanted[start + 1] - wanted[start])
+        half = np.uint32(size >> 1)
+        low = np.uint32(low + half * (knots[known, np.uint32(low + half)] <= at))
+        size = np.uint32(size - half)
+    high = np.uint32(min(low + 1, stop - 1))
+    rise, run = knots[1 - known, high] - knots[1 - known, low], knots[known, high] - knots[known, low]
+    found = knots[1 - known, low] + (at - knots[known, low]) * (rise / run if high > low else 1.0)
+    return found if at >= knots[known, low] else before
 
 
 @inline
 def virtual_value(curves: Curves, sponsor: int, value: float) -> Any:
-    start, stop = curves.spans[sponsor, 0], curves.spans[sponsor, 1]
-    if value < curves.knots[0, start]:
-        return NEVER
-    return _read(curves.knots[0], curves.knots[1], start, stop, value)
+    return _read(curves.knots, 0, curves.spans[sponsor, 0], curves.spans[sponsor, 1], value, NEVER)
 
 
 @inline
 def value_reaching(curves: Curves, sponsor: int, level: float) -> Any:
     """The value from which a sponsor's virtual value is above `level`."""
     start, stop = curves.spans[sponsor, 0], curves.spans[sponsor, 1]
-    if level < curves.knots[1, start]:
-        return curves.knots[0, start]
-    return _read(curves.knots[1], curves.knots[0], start, stop, level)
+    return _read(curves.knots, 1, start, stop, level, curves.knots[0, start])
 
 
 @kernel
-def _virtual_bids(curves: Curves, bids: Array, pcvr: Array, sponsors: Array) -> Array:
-    totals = np.zeros(bids.shape[1:], np.float32)
+def _virtual_bids(knots: Array, spans: Array, bids: Array, pcvr: Array, sponsors: Array) -> Array:
+    totals, row = np.empty(bids.shape[1:], np.float32), np.empty(bids.shape[2])
+    stride = int(sponsors.shape[2] > 1)
     for ad in range(bids.shape[1]):
-        for r in range(bids.shape[2]):
-            if bids[0, ad, r] + bids[-1, ad, r] > 0:
-                total, rate = 0.0, np.float64(pcvr[ad, r])
-                for side in range(len(bids)):
-                    sponsor = entry(sponsors[side, ad], r)
-                    if sponsor >= 0:
-                        total += virtual_value(curves, sponsor, bids[side, ad, r] / rate)
-                totals[ad, r] = total * rate
+        row[:] = 0
+        for side in range(len(bids)):
+            for r in range(len(row)):
+                sponsor, value = sponsors[side, ad, r * stride], bids[side, ad, r] / np.float64(pcvr[ad, r])
+                level = _read(knots, 0, spans[sponsor, 0], spans[sponsor, 1], value, NEVER)
+                row[r] += level if sponsor >= 0 else 0.0
+        for r in range(len(row)):
+            totals[ad, r] = row[r] * pcvr[ad, r] if bids[0, ad, r] + bids[-1, ad, r] > 0 else 0.0
     return totals
