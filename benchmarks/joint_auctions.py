@@ -25,9 +25,15 @@ PRICED_REQUESTS = 200_000
 
 
 def setting(retailers: int, brands: int, slots: list[float], value: Any = None) -> dict[str, Any]:
-    changes = {"advertisers.retailers.count": retailers, "advertisers.brands.count": brands, "page.slots": slots}
+    changes = {
+        "advertisers.retailers.count": retailers,
+        "advertisers.brands.count": brands,
+        "page.slots": slots,
+    }
     if value:
-        changes |= {f"advertisers.{group}.value": value | {"per": "request"} for group in ("retailers", "brands")}
+        changes |= {
+            f"advertisers.{group}.value": value | {"per": "request"} for group in ("retailers", "brands")
+        }
     return changes
 
 
@@ -97,12 +103,16 @@ def row(name: str, mechanism: str, options: argparse.Namespace) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("settings", nargs="+", choices=[*SETTINGS, "all"])
-    parser.add_argument("--mechanisms", nargs="+", default=["jregnet"], choices=["jregnet", "regretnet", "iregnet"])
+    parser.add_argument(
+        "--mechanisms", nargs="+", default=["jregnet"], choices=["jregnet", "regretnet", "iregnet"]
+    )
     parser.add_argument("--auctions", type=int, default=500, help="requests searched for misreports")
     parser.add_argument("--regret", type=float, help="the regret that training allows")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
-    head = "Setting, Mechanism, VCG, Optimum, Revenue, Of optimum, Regret, Largest, ru, Training s, Requests/s"
+    head = (
+        "Setting, Mechanism, VCG, Optimum, Revenue, Of optimum, Regret, Largest, ru, Training s, Requests/s"
+    )
     print(f"| {head.replace(',', ' |')} |\n{'|---' * 11}|")
     with tempfile.TemporaryDirectory() as os.environ["AUCTIONLAB_CACHE"]:
         for name in SETTINGS if "all" in options.settings else options.settings:

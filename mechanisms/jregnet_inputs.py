@@ -1,6 +1,7 @@
 """What JRegNet's networks read: a request's best ads in order, and each sponsor's stake in them.
 
-A stake is a sponsor's bid × pCTR on one ad, in units of the request's typical stake. Reading ads by
+A stake is a sponsor's bid × pCTR on one ad, in units of the request's typical stake. An ad's score is
+its summed stake less a handicap that no bid moves, and an ad with no score is out. Reading ads by
 rank rather than by identity lets one small network serve any number of retailers and brands.
 """
 
@@ -14,9 +15,11 @@ from auctionlab.mechanisms.position import total_bids
 from auctionlab.mechanisms.ranking import rank
 
 EVERYONE = np.empty(0, np.int32)
-AD_FEATURES = 8
-"""Presence and the summed stake; then for each side the stake, and its sponsor's typical stake and spread."""
-_PRESENT, _SCORE, _STAKE, _TYPICAL, _SPREAD = 0, 1, 2, 4, 6
+AD_FEATURES = 9
+"""Presence and score; each side's stake, typical stake and spread; and the score against the spreads."""
+_PRESENT, _SCORE, _STAKE, _TYPICAL, _SPREAD, _SURPRISE = 0, 1, 2, 4, 6, 8
+_HANDICAP = 0.6
+"""Times each sponsor's spread, or its mean if that is less. A good reserve is higher, and is learned."""
 
 
 def shortlist_length(slots: int) -> int:
@@ -26,7 +29,7 @@ def shortlist_length(slots: int) -> int:
 
 def sponsor_features(slots: int) -> int:
     """A payer's stake in each shortlisted ad. For each slot: the score there if it bid 0, the score's lead
-    over that and over a typical one, and whether the ad is its own. Five numbers on its best ad.
+    over that and over a second handicap, and whether the ad is its own. Five numbers on its best ad.
     """
     return shortlist_length(slots) + 4 * slots + 5
 
@@ -39,18 +42,23 @@ class Priors:
     """Advertisers × (the mean and the standard deviation of bid ÷ pCVR)."""
     units: Array
     """1 × profiles: the mean typical stake over the candidates. No bid of the request moves it."""
+    handicaps: Array
+    """Candidates × profiles: what is taken off an ad's summed bid before ads are put in order."""
 
     @classmethod
     def of(cls, values: Array, catalog: Catalog) -> "Priors":
         means = np.append(values[:, 0], 0)[catalog.sponsors].sum(axis=0)
         units = (means * catalog.pctr * catalog.pcvr).sum(axis=0, keepdims=True) / max(1, len(means))
-        return cls(values, np.where(units > 0, units, 1))
+        spreads = np.append(values.min(axis=1), 0)[catalog.sponsors].sum(axis=0)
+        return cls(
+            values, np.where(units > 0, units, 1), (_HANDICAP * spreads * catalog.pcvr).astype(np.float32)
+        )
 
 
 @dataclass(frozen=True)
 class Inputs:
     order: Array
-    """The best ads by summed stake, depth × requests. The first few are the shortlist."""
+    """The best ads by score, depth × requests. The first few are the shortlist."""
     ads: Array
     """Requests × shortlist × `AD_FEATURES`."""
     requests: Array
@@ -61,7 +69,7 @@ class Inputs:
     """Sides × shortlist × requests, or −1."""
 
     def scores(self) -> Array:
-        """The shortlist's summed stakes, requests × places."""
+        """The shortlist's scores, requests × places."""
         return self.ads[..., _SCORE]
 
 
@@ -70,10 +78,11 @@ def read(auctions: Auctions, bids: Array, priors: Priors, only: Array = EVERYONE
     slots = len(auctions.slots)
     # Below the shortlist stand the ads that would move up if a sponsor of several left.
     depth = shortlist_length(slots) + 2 * slots * (len(bids) - 1)
-    order, _ = rank(auctions, total_bids(bids) * auctions.pctr, depth)
+    scores = (total_bids(bids) - auctions.lookup(priors.handicaps)) * auctions.pctr
+    order, scores = rank(auctions, scores, depth)
     units = priors.units[0, auctions.profiles]
     ads, sponsors = _ad_features(
-        order, bids, auctions.pctr, auctions.pcvr, auctions.sponsors, priors.values, units
+        order, scores, bids, auctions.pctr, auctions.pcvr, auctions.sponsors, priors.values, units
     )
     length = shortlist_length(slots)
     return Inputs(
@@ -83,7 +92,14 @@ def read(auctions: Auctions, bids: Array, priors: Priors, only: Array = EVERYONE
 
 @kernel
 def _ad_features(
-    order: Array, bids: Array, pctr: Array, pcvr: Array, sponsors: Array, values: Array, units: Array
+    order: Array,
+    scores: Array,
+    bids: Array,
+    pctr: Array,
+    pcvr: Array,
+    sponsors: Array,
+    values: Array,
+    units: Array,
 ) -> tuple[Array, Array]:
     depth, requests = order.shape
     ads = np.zeros((requests, depth, AD_FEATURES), np.float32)
@@ -101,7 +117,8 @@ def _ad_features(
                     own[_STAKE + side] = bids[side, ad, r] * per_bid
                     own[_TYPICAL + side] = values[sponsor, 0] * pcvr[ad, r] * per_bid
                     own[_SPREAD + side] = values[sponsor, 1] * pcvr[ad, r] * per_bid
-            own[_SCORE] = own[_STAKE] + own[_STAKE + 1]
+            own[_SCORE] = scores[place, r] / units[r]
+            own[_SURPRISE] = own[_SCORE] / (own[_SCORE] + own[_SPREAD] + own[_SPREAD + 1])
     return ads, owners
 
 
@@ -131,11 +148,11 @@ def _payers(
                     for slot in range(slots if score > without[slots - 1] else 0):
                         without[slot], score = max(without[slot], score), min(without[slot], score)
                 per_stake = np.float32(1) / (best[_STAKE + side] + np.float32(1e-6))
-                at, typical = length + slots, best[_TYPICAL] + best[_TYPICAL + 1]
+                at, spread = length + slots, _HANDICAP * (best[_SPREAD] + best[_SPREAD + 1])
                 for slot in range(slots):
                     score = ads[r, slot, _SCORE]
                     row[at + slot] = min((score - without[slot]) * per_stake, 2)
-                    row[at + slots + slot] = min(max(score - typical, 0) * per_stake, 2)
+                    row[at + slots + slot] = min(max(score - spread, 0) * per_stake, 2)
                     row[at + 2 * slots + slot] = row[slot] > 0
                 at += 3 * slots
                 row[at], row[at + 1] = best[_STAKE + side], best[_STAKE + 1 - side]

@@ -40,7 +40,7 @@ class Lagrangian:
         self.batches = _batches(pilot)
         self.multiplier = _FIRST_MULTIPLIER
         self.recent = np.zeros(3)
-        """Running means of revenue, regret, and the most welfare that the page could hold."""
+        """Running means of revenue, regret, and the scores of the best page."""
 
     def __call__(self, step: int) -> Tensor:
         auctions, bids = next(self.batches)
@@ -57,9 +57,9 @@ class Lagrangian:
         best_page = torch.from_numpy(truth.scores()[:, : len(self.slots)].copy()) @ self.slots
         return self._loss(revenue, regret, best_page.mean().item(), step)
 
-    def _loss(self, revenue: Tensor, regret: Tensor, welfare: float, step: int) -> Tensor:
+    def _loss(self, revenue: Tensor, regret: Tensor, best_page: float, step: int) -> Tensor:
         """In shares of recent revenue. The penalty is quadratic near the bound, and linear far above it."""
-        latest = np.array([revenue.item(), regret.item(), welfare])
+        latest = np.array([revenue.item(), regret.item(), best_page])
         self.recent += (latest - self.recent) / min(step + 1, _MEMORY)
         # Were the bound to shrink with revenue all the way, showing no ads at all would be a trap.
         scale = max(self.recent[0], self.recent[2] / 3, 1e-9)

@@ -106,7 +106,9 @@ def test_sponsors_keep_the_partner_that_pays_and_drop_the_rest():
 def test_a_partnership_ends_when_either_side_gains_less_than_its_upkeep(upkeep, kept):
     """With no rival nobody pays, so 100 requests bring the retailer 300 and the brand 200."""
     formed = {"type": "formed", "upkeep": upkeep}
-    market = market_after(paper(1, 1, [1], ONE_RETAILER | {"bundles": formed, "traffic.requests_per_day": 100}), 5)
+    market = market_after(
+        paper(1, 1, [1], ONE_RETAILER | {"bundles": formed, "traffic.requests_per_day": 100}), 5
+    )
     assert len(market.policy.roster.partners) == kept
 
 
@@ -119,14 +121,21 @@ def results():
 def test_a_variant_that_changes_nothing_has_no_effect_while_partners_change(results):
     nothing = {"mean": 0, "low": 0, "high": 0}
     assert results.partnerships.begun.sum() > 0 < results.partnerships.ended.sum()
-    assert results.summary["arms"]["same"]["effect"]["revenue"] == {"long_run": nothing, "frozen_bids": nothing}
+    assert results.summary["arms"]["same"]["effect"]["revenue"] == {
+        "long_run": nothing,
+        "frozen_bids": nothing,
+    }
 
 
 def test_the_books_by_bundle_add_up_to_each_sponsors(results):
     booked = results.advertiser_days.set_index(["arm", "replication", "day", "advertiser"])
     for role, group in (("retailer", "shops"), ("brand", "autos")):
         own = booked[booked.group == group]
-        summed = results.bundles.groupby(["arm", "replication", "day", role]).sum().reindex(own.index, fill_value=0)
+        summed = (
+            results.bundles.groupby(["arm", "replication", "day", role])
+            .sum(numeric_only=True)
+            .reindex(own.index, fill_value=0)
+        )
         for amount in ("spend", "value"):
             assert summed[f"{role}_{amount}"].to_numpy() == pytest.approx(own[amount].to_numpy())
 
@@ -160,10 +169,13 @@ def test_a_variant_can_turn_ordinary_advertisers_into_partners():
         ({"advertisers.brands.role": None}, "no group has role: brand"),
         ({"bundles": "bernouli"}, "Did you mean 'bernoulli'"),
         ({"bundles": [["retailers", "brands"]]}, "type: listed"),
-        ({"bundles": {"type": "listed", "pairs": [["brands-1", "retailers-1"]]}}, "brands-1 is not a retailer"),
+        (
+            {"bundles": {"type": "listed", "pairs": [["brands-1", "retailers-1"]]}},
+            "brands-1 is not a retailer",
+        ),
         ({"bundles": {"type": "listed", "pairs": [["retailers", "brands-6"]]}}, "no group or advertiser"),
         ({"bundles": {"type": "formed", "first_partners": 4}}, "above most_partners"),
-        ({"advertisers.brands.count": 90_000}, "over 250,000"),
+        ({"advertisers.brands.count": 90_000, "traffic.candidates": 9}, "over 250,000"),
     ],
 )
 def test_bad_bundles_are_refused(changes, message):

@@ -42,7 +42,9 @@ def test_drawn_pages_keep_the_expected_payments():
 
 def test_only_bundles_on_offer_have_a_chance():
     _, bids, allocation = cleared(policy_of(paper(changes={"mechanism": BRIEF})))
-    assert np.array_equal((allocation.chances.sum(axis=2) > 0).sum(axis=1), (bids[0] > 0).sum(axis=0).clip(max=6))
+    has_chance = allocation.chances.sum(axis=2).T > 0
+    assert np.array_equal(has_chance, allocation.candidates >= 0)
+    assert (np.take_along_axis(bids[0], allocation.candidates, 0)[has_chance] > 0).all()
     assert max(allocation.chances.sum(axis=axis).max() for axis in (1, 2)) <= 1 + 1e-6
 
 
@@ -77,7 +79,7 @@ def test_the_unit_of_money_scales_prices_and_nothing_else():
 
 def test_a_short_training_beats_vcg_at_the_papers_regret():
     """The optimum of this setting is 0.557, and VCG earns 0.521."""
-    mechanism = {"type": "jregnet", "steps": 700, "width": 32, "regret": 0.005}
+    mechanism = {"type": "jregnet", "steps": 700, "width": 32}
     figures, _ = audit_policy(policy_of(paper(3, 4, [0.7], {"mechanism": mechanism})), 200)
     assert figures["revenue"] > 0.97 * 0.557
     assert 0 < figures["regret"] < 0.001
@@ -94,7 +96,9 @@ def test_a_saved_one_serves_a_larger_market(tmp_path):
     assert allocation.pages(auctions).winners.max() == 6 * 8 - 1
 
 
-@pytest.mark.parametrize("changes", [{"bundles": {"type": "bernoulli", "p": 0}}, {"advertisers.brands.count": 0}])
+@pytest.mark.parametrize(
+    "changes", [{"bundles": {"type": "bernoulli", "p": 0}}, {"advertisers.brands.count": 0}]
+)
 def test_a_market_with_no_bundles_earns_nothing(changes):
     market = paper(changes=changes | {"mechanism": BRIEF, "replications": 1, "traffic.requests_per_day": 100})
     assert arms(market)["baseline"]["metrics"]["revenue"]["mean"] == 0

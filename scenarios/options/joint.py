@@ -15,9 +15,9 @@ _TARGET = "mechanisms.jregnet:JRegNet"
 
 @built_in("jregnet", _TARGET, "Networks that fill the page and charge both sponsors, at a small regret.")
 class JRegNetOptions(LearnedOptions):
-    regret: Annotated[Number, Field(gt=0, le=0.5)] = 0.002
+    regret: Annotated[Number, Field(gt=0, le=0.5)] = 0.004
     """The regret that training allows, summed over sponsors, as a share of revenue."""
-    steps: Annotated[Count, Field(le=1_000_000)] = 3000
+    steps: Annotated[Count, Field(le=1_000_000)] = 4000
     width: Annotated[Count, Field(le=1024)] = 64
     layers: Annotated[Count, Field(le=8)] = 3
 
