@@ -15,8 +15,29 @@ from auctionlab.studies.tables import effect_settled
 
 _HORIZONS = {"frozen_bids": "Frozen bids", "long_run": "Long run"}
 _WEIGHED = {"revenue": "revenue", **METRIC_OF_WEIGHT}
-_MOST_POSITIONS, _MOST_PANELS = 12, 12
+_MOST_POSITIONS, _MOST_PANELS, _MOST_ARMS_READ = 12, 12, 12
 _MODELS = {"pointwise": "Pointwise × position factor", "list": "List model", "truth": "The true rates"}
+
+
+def headline_metrics(results: Results) -> tuple[str, ...]:
+    """Where the objective is more than revenue, it takes welfare's place."""
+    weighs_more = any(results.scenario["objective"][name] for name in METRIC_OF_WEIGHT)
+    return "revenue", "objective" if weighs_more else "welfare", "bid_ratio"
+
+
+def is_frontier_study(results: Results) -> bool:
+    """Whether the arms are points of frontiers, and too many to be read one by one."""
+    return "frontier" in results.tables and len(results.summary["arms"]) > _MOST_ARMS_READ
+
+
+def gain_sentences(results: Results) -> list[str]:
+    gains = results.tables.get("frontier_gains", pd.DataFrame())
+    return [
+        f"{_panel_title(results.frontier, row['world'], row['horizon'])}: at equal revenue, {row['mechanism']} "
+        f"against {row['against']} has {row['figure']} {percent(row['mean'])}."
+        for row in gains.to_dict("records")
+        if row["horizon"] == "long_run" and row["figure"] == row["metric"] and pd.notna(row["mean"])
+    ]
 
 
 def auction_sections(results: Results) -> list[Section]:
@@ -24,7 +45,7 @@ def auction_sections(results: Results) -> list[Section]:
     sections = []
     if "frontier" in results.tables:
         sections.append(_frontiers(results))
-    elif any(weights[name] for name in METRIC_OF_WEIGHT):
+    if any(weights[name] for name in METRIC_OF_WEIGHT):
         sections.append(_objective(results))
     if is_feed or (sections and results.slots.slot.max() > 1):
         sections.append(_positions(results, is_feed))
@@ -35,7 +56,7 @@ def auction_sections(results: Results) -> list[Section]:
 
 def _objective(results: Results) -> Section:
     arms, weights = results.summary["arms"], results.scenario["objective"]
-    metrics = ("objective", "revenue", "gmv", "clicks", "rpm", "ctr")
+    metrics = ("objective", *(metric for name, metric in _WEIGHED.items() if weights[name]), "rpm", "ctr")
     base = arms[BASELINE]
     rows: list[list[Cell | str]] = [
         [BASELINE, "", *(Cell.of(base["metrics"][m], False, base["settled"]) for m in metrics)]
@@ -47,8 +68,12 @@ def _objective(results: Results) -> Section:
             settled = effect_settled(arms, name, horizon)
             cells = (Cell.of(effects[m][horizon], True, settled) for m in metrics)
             rows.append([name, _HORIZONS[horizon], *cells])
-    terms = [f"{setting(weights[name])} × {metric}" for name, metric in _WEIGHED.items() if weights[name]]
-    text = f"The objective is {' + '.join(terms)}. The baseline's row has levels, and the others effects."
+    terms = [
+        f"{setting(weights[name])} × {metric.replace('gmv', 'GMV')}"
+        for name, metric in _WEIGHED.items()
+        if weights[name]
+    ]
+    text = f"Every arm is scored on {' + '.join(terms)}. The baseline's row has levels, the others effects."
     return Section("The objective", [text, Table(["Arm", "", *map(metric_label, metrics)], rows)])
 
 
