@@ -74,13 +74,16 @@ class ReplayedTraffic(Traffic):
         self._log = LoggedRequests.load(path)[0]
         self._days = self._log.header.days
 
-    def plan_day(self, scenario: Scenario, luck: int, day: int) -> None:
-        super().plan_day(scenario, luck, day)
+    def plan_day(self, scenario: Scenario, luck: int, request_luck: int, day: int) -> None:
+        super().plan_day(scenario, luck, request_luck, day)
         rounds = scenario.rounds_per_day
         edges = (day % self._days * rounds + np.arange(rounds + 1)) * SECONDS_PER_DAY // rounds
         self._firsts = np.searchsorted(self._log.seconds, edges)
         self.counts = np.diff(self._firsts)
-        self._stream = key(luck, "replayed requests", day)
+        self._stream = key(luck, request_luck, "replayed requests", day)
+
+    def activity(self) -> Array:
+        return np.bincount(self._log.visitors) / len(self._log.visitors)
 
     def blocks(self, round_of_day: int, size: int) -> Iterator[Requests]:
         first, end = self._firsts[round_of_day : round_of_day + 2]

@@ -1,0 +1,1 @@
+"""Fitting a market to a log."""
