@@ -47,8 +47,11 @@ class Population:
 
     def presence(self, scenario: Scenario) -> Array:
         """Who takes part under `scenario`."""
-        counts = {name: group.count for name, group in scenario.advertisers.items()}
-        held = [a.member.number < counts.get(a.member.group, -np.inf) and not a.has_left for a in self.agents]
+        listed, groups = set(founders(scenario)), scenario.advertisers
+        held = [
+            (a.member in listed or (a.member.number < 0 and a.member.group in groups)) and not a.has_left
+            for a in self.agents
+        ]
         return np.array(held, np.bool_)
 
     def budgets(self, roster: Roster, present: Array) -> Array:

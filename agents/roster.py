@@ -22,17 +22,21 @@ class Member(NamedTuple):
 
     group: str
     number: int
+    label: str = ""
+    """Its own name, where its group lists names."""
 
     @property
     def name(self) -> str:
         if self.number < 0:
             return advertiser_name(f"{self.group}-new", -self.number - 1)
-        return advertiser_name(self.group, self.number)
+        return self.label or advertiser_name(self.group, self.number)
 
 
 def founders(scenario: Scenario) -> list[Member]:
     return [
-        Member(name, number) for name, group in scenario.advertisers.items() for number in range(group.count)
+        Member(name, number, group.names[number] if group.names else "")
+        for name, group in scenario.advertisers.items()
+        for number in range(group.count)
     ]
 
 

@@ -18,6 +18,7 @@ _DEFAULT_RULES = {"utility": ShadingOptions(type="best_response"), "value": Paci
 
 class Group(Section):
     count: Annotated[Whole, Field(ge=0, le=MOST_ADVERTISERS)] = 1
+    names: list[Annotated[str, Field(min_length=1)]] | None = None
     role: Literal["retailer", "brand"] | None = None
     objective: Literal["utility", "value"] = "utility"
     value: Quantity
@@ -43,6 +44,10 @@ class Group(Section):
 
     @model_validator(mode="after")
     def _quantities_fit(self) -> Self:
+        if self.names is not None and len(self.names) != self.count:
+            raise mistake(
+                f"lists {len(self.names)} names, but count is {self.count}. Give one each.", "names"
+            )
         for name in QUANTITIES:
             quantity = getattr(self, name)
             if drawn_per_request(quantity) and name != "value":
