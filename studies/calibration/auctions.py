@@ -9,19 +9,23 @@ from auctionlab.common.keys import generator
 from auctionlab.scenarios.options.mechanisms import PositionOptions
 from auctionlab.studies.calibration.log import Log, ranks
 from auctionlab.studies.calibration.options import Notes
-from auctionlab.studies.calibration.response import LEAST_RATE, Response
+from auctionlab.studies.calibration.response import LEAST_RATE, Response, fit_response
 
 RIVALS = 4
 """The losers that are drawn for a page of winners alone."""
+SPARE_CANDIDATES = 45
+"""The most losers that compete in a request."""
 _DONORS = 12
 _ASSUMED_GAP, _ASSUMED_BID_SD = 0.4, 0.3
-_JUST_ABOVE = 1.0001
+JUST_ABOVE = 1.0001
 
 
 @dataclass(frozen=True)
 class Grid:
     """Requests × candidates, best first. A vacant place has the advertiser −1, and NaN elsewhere."""
 
+    row: Array
+    """In the log, and −1 for a rival that was drawn."""
     advertiser: Array
     bid: Array
     pctr: Array
@@ -32,32 +36,6 @@ class Grid:
 
     def parts(self) -> list[Array]:
         return [getattr(self, part.name) for part in fields(self)]
-
-
-def with_reserve(log: Log, cut: int, mechanism: PositionOptions, notes: Notes) -> PositionOptions:
-    """A reserve shows as a pile of prices at the lowest one, or as bids below it that lost an empty slot."""
-    notes.given["mechanism"] = f"{mechanism.type}, ranking by bid × pCTR"
-    notes.given["mechanism"] += "." if mechanism.squashing == 1 else f" ^ {mechanism.squashing:g}."
-    if "reserve" in mechanism.model_fields_set:
-        notes.given["reserve"] = f"{mechanism.reserve:g} per click."
-        return mechanism
-    rows, reserve = log.shown(0, cut), 0.0
-    if "price" in log and len(prices := log["price"][rows][log["price"][rows] >= 0]):
-        lowest = prices.min()
-        piled = np.count_nonzero(prices <= lowest * _JUST_ABOVE)
-        # Where prices are rounded or bids fixed, other prices have piles too.
-        next_pile = np.unique(prices[prices > lowest * _JUST_ABOVE], return_counts=True)[1][:5].max(initial=0)
-        reserve = lowest * (piled >= max(3, 2 * next_pile) and mechanism.type != "first_price")
-    if "bid" in log and not reserve:
-        has_room = np.bincount(log.request, log.position > 0) < log.position.max()
-        refused = log["bid"][(log.position == 0) & has_room[log.request] & (log["bid"] > 0)]
-        lowest = log["bid"][log.position > 0].min()
-        reserve = lowest * (len(refused) >= 3 and np.mean(refused < lowest) > 0.9)
-    if reserve:
-        notes.fitted["reserve"] = f"{reserve:.6g} per click, the floor of the prices."
-    else:
-        notes.assumed["reserve"] = "None, as the prices show no floor."
-    return mechanism.model_copy(update={"reserve": float(str(np.float32(reserve)))})
 
 
 def note_gaps(log: Log, mechanism: PositionOptions, notes: Notes) -> None:
@@ -95,6 +73,34 @@ def has_losers(log: Log) -> bool:
     return "bid" in log and bool(np.logical_and.reduce([log.position == 0, *known]).any())
 
 
+def with_revealed_pctr(log: Log, cut: int, mechanism: PositionOptions, notes: Notes) -> Log:
+    """Under GSP, a price over the next bid is the ratio of the two ads' pCTRs.
+
+    Without it, what the platform knew of the ads that it put on top would pass for a position effect.
+    """
+    rows = log.shown(0, log.requests)
+    is_gsp = mechanism.type == "gsp" and mechanism.squashing == 1 and "pages" not in notes.assumed
+    if "pctr" in log or log.position.max() == 1 or "clicked" not in log:
+        return log
+    if not (is_gsp and "bid" in log and "price" in log and np.isfinite(log["price"][rows]).all()):
+        notes.remarks.append(
+            "Without pctr, position effects are too steep if the platform ranked by more than the features."
+        )
+        return log
+    rough = fit_response(replace(log, features={}), cut, 0, Notes())
+    completer, pctr = (
+        Completer(log, rough, mechanism, has_losers(log), 0),
+        np.empty(len(log.request), np.float32),
+    )
+    for requests in log.pieces():
+        rows = np.arange(log.starts[requests[0]], log.starts[requests[-1] + 1])
+        pctr[rows] = rough.rates(log, rows)[0]
+        grid = completer.auctions(requests, len(rough.slots) + SPARE_CANDIDATES)
+        pctr[grid.row[grid.row >= 0]] = grid.pctr[grid.row >= 0]
+    notes.fitted["pCTR"] = "No column pctr: a price over the next bid gives the ratio of the two ads' pCTRs."
+    return replace(log, columns=log.columns | {"pctr": pctr})
+
+
 @dataclass(frozen=True)
 class Completer:
     log: Log
@@ -107,10 +113,10 @@ class Completer:
         """Advertisers past the log's own are rivals that it never names."""
         draws = generator(self.seed, "completion", int(requests[0]))
         grid = self._logged(requests, width)
+        if "pctr" not in self.log and self.mechanism.squashing == 1:
+            grid = replace(grid, pctr=self._pctrs(grid))
         if "bid" not in self.log:
             grid = replace(grid, bid=self._bids(grid, draws))
-        elif "pctr" not in self.log and self.mechanism.squashing == 1:
-            grid = replace(grid, pctr=self._pctrs(grid))
         return grid if self.has_losers else self._with_rivals(grid, draws)
 
     def _logged(self, requests: Array, width: int) -> Grid:
@@ -137,22 +143,24 @@ class Completer:
             table[owner[order], places] = entries[order]
             return table
 
-        amounts = map(laid_out, (bid, pctr, ctr, cvr, price))
-        return Grid(laid_out(log.advertiser[rows], -1), *amounts, laid_out(shown, 0))  # type: ignore[call-arg]
+        ids = [laid_out(part, -1) for part in (rows, log.advertiser[rows])]
+        return Grid(*ids, *map(laid_out, (bid, pctr, ctr, cvr, price)), shown=laid_out(shown, 0))
 
     def _weights(self, grid: Grid) -> Array:
         return np.where(grid.advertiser >= 0, grid.pctr.astype(float) ** self.mechanism.squashing, np.nan)
 
     def _pctrs(self, grid: Grid) -> Array:
         """Each pCTR over the one above it is capped by the order, and fixed by a second price."""
-        above, below = grid.bid[:, :-1].astype(float), grid.bid[:, 1:].clip(min=1e-30)
+        # Without bids, prices stand in for them: they too fall down the page once weighed by pCTR.
+        bids = grid.bid if "bid" in self.log else grid.price
+        above, below = bids[:, :-1].astype(float), bids[:, 1:].clip(min=1e-30)
         price, shown = grid.price[:, :-1], grid.shown
         ratios = grid.pctr[:, 1:] / grid.pctr[:, :-1]
         competes = shown[:, :-1] & (below >= self.mechanism.reserve)
-        ratios = np.where(competes, np.fmin(ratios, above / below / _JUST_ABOVE), ratios)
-        if self.mechanism.type != "first_price":
+        ratios = np.where(competes, np.fmin(ratios, above / below / JUST_ABOVE), ratios)
+        if self.mechanism.type != "first_price" and "bid" in self.log:
             sets_price = competes & ((self.mechanism.type == "gsp") | ~shown[:, 1:])
-            exact = price > self.mechanism.reserve * _JUST_ABOVE
+            exact = price > self.mechanism.reserve * JUST_ABOVE
             ratios = np.where(sets_price, np.fmin(np.where(exact, np.inf, ratios), price / below), ratios)
         logs = np.log(np.hstack([np.ones((len(ratios), 1)), ratios.clip(1e-6, 1e6)])).cumsum(axis=1)
         level = np.where(shown, np.log(grid.ctr) - logs, 0).sum(axis=1) / shown.sum(axis=1).clip(min=1)
@@ -171,7 +179,7 @@ class Completer:
             return price.astype(np.float32)
         following = price * weights
         if self.mechanism.type == "vcg":
-            # A payment less the next one is the following score times the clicks that the two slots differ by.
+            # A payment less the next one is the following score times the gap between the two slots.
             slots = np.pad(self.response.slots, (0, depth))[: depth + 1]
             paid = np.pad(np.nan_to_num(following) * slots[:-1], [(0, 0), (0, 1)])
             steps = slots[:-1] - slots[1:] * np.pad(grid.shown[:, 1:], [(0, 0), (0, 1)])
@@ -180,7 +188,7 @@ class Completer:
             )
         following = np.fmax.accumulate(following[:, ::-1], axis=1)[:, ::-1]
         top = following[:, :1] * np.exp(draws.exponential(_typical_gap(following, 2), (len(price), 1)))
-        return (np.hstack([top, following[:, :-1]]) / weights * _JUST_ABOVE).astype(np.float32)
+        return (np.hstack([top, following[:, :-1]]) / weights * JUST_ABOVE).astype(np.float32)
 
     def _with_rivals(self, grid: Grid, draws: np.random.Generator) -> Grid:
         mechanism, count, weights = self.mechanism, len(grid.bid), self._weights(grid)
@@ -188,14 +196,16 @@ class Completer:
         last = np.arange(count), (filled - 1).clip(min=0)
         scores = grid.bid * weights
         lowest, price = scores[last], grid.price[last] * (np.nan if mechanism.type == "first_price" else 1)
-        contested = (filled >= len(self.response.slots)) & ~(price <= mechanism.reserve * _JUST_ABOVE)
+        contested = (filled >= len(self.response.slots)) & ~(price <= mechanism.reserve * JUST_ABOVE)
         runner_up = np.where(contested, price * weights[last], np.nan)
         gap = _typical_gap(np.column_stack([scores, runner_up]), 1)
         falls = draws.exponential(gap, (count, RIVALS)) / (filled.clip(min=1)[:, None] + np.arange(RIVALS))
         falls[np.isfinite(runner_up), 0] = 0
-        wanted = np.fmin(runner_up, lowest / _JUST_ABOVE)[:, None] * np.exp(-falls.cumsum(axis=1))
+        wanted = np.fmin(runner_up, lowest / JUST_ABOVE)[:, None] * np.exp(-falls.cumsum(axis=1))
 
         # Donors are last on a page with about the runner-up's score. Unnamed rivals come after them.
+        if not filled.any():
+            return grid
         pool = np.flatnonzero(filled)[np.argsort(lowest[filled > 0], stable=True)]
         reach = max(20, len(pool) // 20)
         near = np.searchsorted(lowest[pool], wanted[:, :1]).clip(reach, max(reach, len(pool) - reach))
@@ -214,12 +224,21 @@ class Completer:
         pctr, ctr, cvr = (part[last][donors] for part in (grid.pctr, grid.ctr, grid.cvr))
         bid = wanted / weights[last][donors]
         if mechanism.squashing:
-            raised = np.maximum(bid[:, 0], mechanism.reserve * _JUST_ABOVE)
+            raised = np.maximum(bid[:, 0], mechanism.reserve * JUST_ABOVE)
             shrink = np.divide(bid[:, 0], raised, out=np.ones(count), where=raised > 0) ** (
                 1 / mechanism.squashing
             )
             pctr[:, 0], ctr[:, 0], bid[:, 0] = pctr[:, 0] * shrink, ctr[:, 0] * shrink, raised
-        rivals = Grid(np.where(absent, -1, who), bid, pctr, ctr, cvr, bid * np.nan, np.zeros_like(absent))
+        rivals = Grid(
+            np.full_like(who, -1),
+            np.where(absent, -1, who),
+            bid,
+            pctr,
+            ctr,
+            cvr,
+            bid * np.nan,
+            np.zeros_like(absent),
+        )
         pairs = zip(grid.parts(), rivals.parts(), strict=True)
         return Grid(*(np.hstack([own, more.astype(own.dtype)]) for own, more in pairs))
 

@@ -170,7 +170,7 @@ def _clicks(log: Log, response: Response, rows: Array) -> Array:
 
 
 def _simulate(scenario: Scenario, names: list[str]) -> tuple[Tally, Array, float]:
-    """Heavy traffic is thinned together with the budgets. Returns each day's revenue too, and the share kept."""
+    """The tally, each day's revenue, and the share to which heavy traffic and budgets were thinned."""
     thinning = min(1, max(_MOST_DAILY_REQUESTS, 200 * len(names)) / scenario.traffic.requests_per_day)
     changes: dict[str, Any] = {"traffic.requests_per_day": scenario.traffic.requests_per_day * thinning}
     for name, group in scenario.advertisers.items():

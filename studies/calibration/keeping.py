@@ -9,15 +9,13 @@ from auctionlab.common.errors import InputError
 from auctionlab.common.keys import generator
 from auctionlab.scenarios.schema import MOST_TABLE_ENTRIES
 from auctionlab.simulator.logged_requests import SECONDS_PER_DAY, LoggedRequests
-from auctionlab.studies.calibration.auctions import RIVALS, Completer, Grid
+from auctionlab.studies.calibration.auctions import RIVALS, SPARE_CANDIDATES, Completer, Grid
 from auctionlab.studies.calibration.options import Notes
 from auctionlab.studies.calibration.response import LEAST_RATE
 
-_SPARE_CANDIDATES = 45
 _FEWEST_KEPT, _MOST_KEPT = 40_000, 400_000
 _KEPT_ENTRIES = 600_000
 _KEPT_PER_ADVERTISER = 1000
-_REQUESTS_AT_ONCE = 50_000
 _NONE = np.zeros(0, np.int32)
 
 
@@ -32,7 +30,7 @@ class Sample:
 
 def keep_sample(completer: Completer, cut: int, notes: Notes) -> Sample:
     log, slots = completer.log, completer.response.slots
-    width = len(slots) + _SPARE_CANDIDATES
+    width = len(slots) + SPARE_CANDIDATES
     typical = min(log.starts[cut] / cut, width) + RIVALS * (not completer.has_losers)
     entries = max(_KEPT_ENTRIES, _KEPT_PER_ADVERTISER * len(log.names))
     size = min(cut, int(np.clip(entries / typical, _FEWEST_KEPT, _MOST_KEPT)), 10_000_000 // int(typical + 1))
@@ -60,7 +58,7 @@ def keep_sample(completer: Completer, cut: int, notes: Notes) -> Sample:
 
 
 def replay_width(requests: int, slots: int) -> int:
-    width = min(slots + _SPARE_CANDIDATES, MOST_TABLE_ENTRIES // requests - RIVALS)
+    width = min(slots + SPARE_CANDIDATES, MOST_TABLE_ENTRIES // requests - RIVALS)
     if width < slots:
         most = MOST_TABLE_ENTRIES // (slots + RIVALS)
         raise InputError(f"--replay: with {slots} slots, a replay holds {most:,} requests. Give fewer days.")
@@ -70,8 +68,7 @@ def replay_width(requests: int, slots: int) -> int:
 def keep_all(completer: Completer, sample: Sample) -> LoggedRequests:
     log, names = completer.log, sample.requests.names
     width = replay_width(log.requests, len(completer.response.slots))
-    pieces = np.array_split(np.arange(log.requests), log.requests // _REQUESTS_AT_ONCE + 1)
-    parts = [_entries(completer.auctions(piece, width), len(names)) for piece in pieces]
+    parts = [_entries(completer.auctions(piece, width), len(names)) for piece in log.pieces()]
     sizes, advertisers, bid, pctr, ctr, cvr = map(np.concatenate, zip(*parts, strict=True))
     del parts
     stakes = bid / cvr / sample.levels.astype(np.float32)[advertisers]

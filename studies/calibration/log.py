@@ -19,6 +19,7 @@ MOST_ADVERTISERS = 50_000
 MOST_DAYS = 1000
 _MOST_CATEGORIES = 20_000
 _LONGEST_REQUEST_HOURS = 6
+_REQUESTS_AT_ONCE = 50_000
 _MICROSECONDS = 1_000_000
 
 
@@ -53,6 +54,10 @@ class Log:
     def requests(self) -> int:
         return len(self.starts) - 1
 
+    def pieces(self) -> list[Array]:
+        """The requests, in runs small enough to lay out as tables."""
+        return np.array_split(np.arange(self.requests), self.requests // _REQUESTS_AT_ONCE + 1)
+
     def shown(self, first: int, end: int) -> Array:
         """The rows of the impressions in a stretch of requests."""
         return np.flatnonzero(self.position[self.starts[first] : self.starts[end]]) + self.starts[first]
@@ -74,9 +79,12 @@ def arrange(cells: Cells, options: Options, notes: Notes) -> Log:
     position = _positions(cells)
     _check_outcomes(cells, position > 0, options, notes)
     request, times = _requests(cells, position, notes)
-    order = np.argsort(
-        request * np.int64(MOST_SLOTS + 1) + np.where(position, position - 1, MOST_SLOTS), stable=True
+    places = request * np.int64(MOST_SLOTS + 1) + np.where(position, position - 1, MOST_SLOTS)
+    by_score = "position" not in columns and {"bid", "pctr"} <= set(columns)
+    order = (
+        np.lexsort((-columns["bid"] * columns["pctr"], places)) if by_score else places.argsort(stable=True)
     )
+    del places
     request, position = request[order], position[order]
     starts = np.append(np.flatnonzero(np.diff(request, prepend=-1)), len(request))
     if len(starts) <= FEWEST_REQUESTS:
@@ -85,7 +93,9 @@ def arrange(cells: Cells, options: Options, notes: Notes) -> Log:
         )
     if "position" not in columns:
         position = np.where(position, ranks(request) + 1, 0).astype(np.int16)
-        notes.assumed["positions"] = "No column position: ads stand in the file's order."
+        notes.assumed["positions"] = "No column position: " + (
+            "by bid × pctr." if by_score else "the file's order."
+        )
         if position.max() > MOST_SLOTS:
             raise InputError(f"{cells.label}: a request shows over {MOST_SLOTS} ads. Check request_id.")
     if repeats := int(((np.diff(request) == 0) & (np.diff(position) == 0) & (position[1:] > 0)).sum()):

@@ -176,8 +176,8 @@ def _fit_rate(
     power = 0.0
     if column in learned and unseen.any():
         covariates = [x[unseen] for x in (np.log(learned[column]), *logged)]
-        evidence = (part[unseen] for part in (events, trials, positions, advertisers))
-        slopes = regress(*evidence, len(log.names), covariates, [0.0, 1.0] if logged else [1.0]).slopes  # type: ignore[call-arg,arg-type]
+        groups, priors = (positions[unseen], advertisers[unseen]), [0.0, 1.0] if logged else [1.0]
+        slopes = regress(events[unseen], trials[unseen], *groups, len(log.names), covariates, priors).slopes
         power = float(np.clip(slopes[0], 0, 1))
         trials = trials * learned[column] ** power
     fit = regress(events, trials, positions, advertisers, len(log.names), logged, [1 - power] * len(logged))

@@ -11,28 +11,21 @@ import pandas as pd
 
 from auctionlab.common import progress
 from auctionlab.common.errors import InputError
-from auctionlab.common.keys import derive_all, key
-from auctionlab.mechanisms.counterfactual import Counterfactual
 from auctionlab.scenarios.advertiser_table import Terms, as_groups, read_advertisers, write_advertisers
-from auctionlab.scenarios.changes import changed, resolved
-from auctionlab.scenarios.options.fitted import daily_requests
+from auctionlab.scenarios.changes import resolved
 from auctionlab.scenarios.problems import validated
-from auctionlab.scenarios.schema import Scenario
-from auctionlab.simulator.policy import Policy
-from auctionlab.simulator.traffic import Requests
 from auctionlab.studies.calibration import auctions, held_out, keeping, traffic, values
 from auctionlab.studies.calibration.budgets import find_budgets
 from auctionlab.studies.calibration.log import Log, arrange
-from auctionlab.studies.calibration.options import MECHANISMS, Notes, Options
+from auctionlab.studies.calibration.mechanism import check_mechanism, kept_auctions, with_reserve
+from auctionlab.studies.calibration.options import Notes, Options
 from auctionlab.studies.calibration.reading import read_cells
+from auctionlab.studies.calibration.replays import write_replays
 from auctionlab.studies.calibration.response import Response, fit_response
 from auctionlab.studies.calibration.results import (
     ADVERTISERS,
-    ALL_REQUESTS,
-    FROZEN_REPLAY,
     MARKET,
     NETWORK,
-    REPLAY,
     SCENARIO,
     Calibration,
 )
@@ -40,7 +33,7 @@ from auctionlab.studies.calibration.verdicts import judge
 from auctionlab.studies.calibration.writing import plain_data, scenario_text
 from auctionlab.studies.summary import heading
 
-_WARMUP_DAYS = 10
+_LENGTH = {"warmup_days": 10, "days": 20, "replications": 4}
 
 
 def fit_market(
@@ -69,18 +62,13 @@ def _fit(
     name: str,
     folder: Path,
 ) -> Calibration:
-    data: dict[str, Any] = {
-        "name": name,
-        "seed": options.seed,
-        "warmup_days": _WARMUP_DAYS,
-        "days": 20,
-        "replications": 4,
-    }
+    data: dict[str, Any] = {"name": name, "seed": options.seed, **_LENGTH}
     data["traffic"] = plain_data(traffic.fit_traffic(log, periods, notes), 4)
     users = traffic.fit_users(log, notes)
+    mechanism = with_reserve(log, periods.cut, options.mechanism, notes)
+    log = auctions.with_revealed_pctr(log, periods.cut, mechanism, notes)
     response = fit_response(log, periods.cut, options.seed, notes)
     users |= _conversion_shock(log, periods, response, notes)
-    mechanism = auctions.with_reserve(log, periods.cut, options.mechanism, notes)
     data |= {
         "page": {"slots": plain_data(response.slots, 4)},
         "users": plain_data(users, 3) | {"response": {"type": "fitted", "file": MARKET}},
@@ -95,8 +83,8 @@ def _fit(
         names = sample.requests.names
         as_logged = {"all": {"count": len(names), "names": names, "value": sample.levels.tolist()}}
         at_logged_bids = validated(data | {"advertisers": as_logged}, folder)
-        costs = values.costs_at_logged_bids(_auctions(at_logged_bids), len(names))
-        reproduced = _check_mechanism(at_logged_bids, sample, log, notes)
+        costs = values.costs_at_logged_bids(kept_auctions(at_logged_bids), len(names))
+        reproduced = check_mechanism(at_logged_bids, sample, log, notes)
         budgets, logged = (
             find_budgets(log, periods, len(names)),
             values.logged_values(log, periods.cut, len(names)),
@@ -114,7 +102,7 @@ def _fit(
     if response.network:
         response.network.save(folder / NETWORK)
     if options.replay:
-        _write_replays(completer, sample, data, notes, folder)
+        write_replays(completer, sample, data, notes, folder)
     files = {path.name: path.read_bytes() for path in sorted(folder.iterdir())}
     tables["advertisers"] = pd.DataFrame(
         {"advertiser": row.name, "objective": row.objective, "bid_per_conversion": level, **row.numbers}
@@ -163,82 +151,3 @@ def _conversion_shock(log: Log, periods: traffic.Periods, response: Response, no
         return {}
     notes.fitted["day-level noise"] += f" CVR varies by {shock['sd']:.1%}."
     return {"conversion_shock": shock}
-
-
-def _auctions(scenario: Scenario) -> Counterfactual:
-    """Each kept request once, at truthful bids."""
-    policy, profiles = Policy.founding(scenario), np.arange(scenario.profile_count, dtype=np.int32)
-    block, bids = policy.offer(Requests(derive_all(key(scenario.seed, "kept"), profiles), profiles, profiles))
-    return Counterfactual(policy.mechanism, block, bids, bids)
-
-
-def _check_mechanism(scenario: Scenario, sample: keeping.Sample, log: Log, notes: Notes) -> float | None:
-    """The share of the kept requests whose logged prices the mechanism gives from their bids."""
-    priced = sample.payments > 0
-    if not ("bid" in log and priced.any()):
-        return None
-
-    def reproduced(name: str) -> float:
-        trial = _auctions(changed(scenario, {"mechanism.type": name}))
-        outcome = trial.mechanism.clear(trial.mechanism.prepare(trial.auctions), trial.bids).pages(
-            trial.auctions
-        )
-        payments = (outcome.prices[0] * outcome.predicted_clicks(trial.auctions)).sum(axis=0)
-        return float(np.mean(abs(payments[priced] / sample.payments[priced] - 1) < 0.05))
-
-    share = reproduced(scenario.mechanism.type)
-    if share < 0.8:
-        best, other = max((reproduced(name), name) for name in MECHANISMS if name != scenario.mechanism.type)
-        notes.warnings.append(
-            f"From the logged bids, {scenario.mechanism.type} gives the logged prices in only {share:.0%} of requests. "
-            + (
-                f"--mechanism {other} gives {best:.0%}."
-                if best > share + 0.1
-                else "Check --mechanism and its reserve."
-            )
-        )
-    return share
-
-
-def _write_replays(
-    completer: auctions.Completer, sample: keeping.Sample, data: dict[str, Any], notes: Notes, folder: Path
-) -> None:
-    """Each runs the log an even number of times, so that its long run is the whole log."""
-    with progress.task("Keeping every request", 1):
-        requests = keeping.keep_all(completer, sample)
-        requests.save(folder / ALL_REQUESTS)
-    header = requests.header
-    replay = data | {
-        "days": 2 * header.days * -(-_WARMUP_DAYS // header.days),
-        "traffic": {
-            "requests_per_day": daily_requests(header),
-            "profile": data["traffic"].get("profile", "flat"),
-        },
-        "users": data["users"]
-        | {"count": header.users, "response": {"type": "fitted", "file": ALL_REQUESTS}},
-    }
-    levels = dict(zip(requests.names, sample.levels, strict=True))
-
-    def frozen(group: dict[str, Any]) -> dict[str, Any]:
-        multipliers = [
-            levels[name] / (value or 1) for name, value in zip(group["names"], group["value"], strict=True)
-        ]
-        return group | {
-            "bidder": {"type": "frozen", "multipliers": plain_data(np.clip(multipliers, 1e-6, 1e6), 8)}
-        }
-
-    groups = {name: frozen(group) for name, group in data["advertisers"].items()}
-    notes = replace(
-        notes, fitted=notes.fitted | {"requests": f"All {header.requests:,}, in their own order."}
-    )
-    for file, bids, changes in (
-        (REPLAY, "bids that adapt", {}),
-        (
-            FROZEN_REPLAY,
-            "the logged bids",
-            {"warmup_days": 0, "days": 2 * header.days, "advertisers": groups},
-        ),
-    ):
-        name = f"{data['name']}, replayed with {bids}"
-        text = scenario_text(replay | changes | {"name": name}, f"{name}. It reads {ALL_REQUESTS}.", notes)
-        (folder / file).write_text(text, encoding="utf-8")

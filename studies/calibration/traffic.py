@@ -144,6 +144,7 @@ def fit_users(log: Log, notes: Notes) -> dict[str, Any]:
 
     _, count, ratio = min(map(base, np.geomspace(1, 1000, 61)))
     notes.fitted["users"] = (
-        f"{seen:,} were seen, of about {count:,.0f}. The most active come {ratio:.3g} times as often as the least."
+        f"{seen:,} were seen, of about {count:,.0f}. "
+        f"The most active come {ratio:.3g} times as often as the least."
     )
     return {"count": min(max(round(count), 1), 100_000_000), "activity_ratio": min(ratio, 1000)}

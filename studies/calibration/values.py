@@ -29,7 +29,7 @@ class Costs:
 
     mean: Array
     marginal: Array
-    """Of the clicks that a slightly higher bid adds. A utility maximizer bids up to where this is its value."""
+    """Of the clicks that a slightly higher bid adds. A utility maximizer's bid makes this its value."""
     spend: Array
 
 
@@ -150,7 +150,8 @@ def _note(
         )
     if guessed := int((held & ~measured).sum()):
         notes.assumed["values behind budgets"] = (
-            f"{guessed:,} spend their whole budget, which hides how high they would go: {_HEADROOM:g} times as high."
+            f"{guessed:,} spend their whole budget, which hides how high they would go: "
+            f"{_HEADROOM:g} times as high."
         )
     if found := int(np.isfinite(budgets.amounts).sum()):
         notes.fitted["budgets"] = (
@@ -158,6 +159,4 @@ def _note(
         )
     if found < len(held):
         whose = f"the other {len(held) - found:,}" if found else "anyone"
-        notes.assumed["budgets"] = (
-            f"The log shows no cap on the daily spend of {whose}: none{', unless the table gives one' * bool(given)}."
-        )
+        notes.assumed["budgets"] = f"The log shows no cap on the daily spend of {whose}: none."
