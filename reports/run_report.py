@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from auctionlab.reports.answers import headline, named_arms, settling_words
+from auctionlab.reports.auction_report import auction_sections, headline_metrics, is_frontier_study
 from auctionlab.reports.formats import OBJECTIVE_LABELS, count, metric_label, number, percent
 from auctionlab.reports.joint_report import joint_sections
 from auctionlab.reports.model_report import model_sections
@@ -25,6 +26,7 @@ def run_report(results: Results) -> str:
     report = _Evidence(results)
     sections = [
         *study_sections(results.summary),
+        *auction_sections(results),
         *model_sections(results),
         report.time_paths(),
         report.equilibrium(),
@@ -34,11 +36,13 @@ def run_report(results: Results) -> str:
         sections.append(report.winners_and_losers())
     sections += joint_sections(results)
     sections += [report.attainment(), *report.all_metrics()]
+    carded = {} if is_frontier_study(results) else report.arms
     return render(
         "run.html",
         results,
         sections,
-        variants={name: headline(arms, name) for name in report.arms if name != BASELINE},
+        variants={name: headline(arms, name) for name in carded if name != BASELINE},
+        headline_metrics=headline_metrics(results),
         settling={name: settling_words(arm) for name, arm in arms.items()},
         conclusions=conclusions(results.summary),
         effect_settled=effect_settled,

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from auctionlab.reports import formats
 from auctionlab.reports.answers import headline, named_arms, settling_words
+from auctionlab.reports.auction_report import gain_sentences, headline_metrics, is_frontier_study
 from auctionlab.reports.study_report import conclusions
 from auctionlab.scenarios.schema import BASELINE
 from auctionlab.studies.results import Results
@@ -29,7 +30,9 @@ def show(*parts: RenderableType) -> None:
 
 def show_run(results: Results) -> None:
     arms = named_arms(results.summary)
-    metrics = ("revenue", "welfare", "bid_ratio")
+    if is_frontier_study(results):
+        arms = {BASELINE: arms[BASELINE]}
+    metrics = headline_metrics(results)
     mark = {True: "", False: formats.UNSETTLED}
     rows = [
         [
@@ -48,6 +51,7 @@ def show_run(results: Results) -> None:
             cells = [_with_margin(effect) + mark[effect_settled(arms, name, horizon)] for effect in effects]
             rows.append([name if horizon == "frozen_bids" else "", horizon.replace("_", " "), *cells])
         sentences.append(f"{name}: {headline(arms, name)} {settling_words(arms[name])}.")
+    sentences += gain_sentences(results)
     sentences += [f"{title}: {words}" for title, words in conclusions(results.summary)]
     if not all(arm["settled"] for arm in results.summary["arms"].values()):
         sentences.append(f"{formats.UNSETTLED} The market had not settled.")

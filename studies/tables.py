@@ -11,6 +11,8 @@ from auctionlab.scenarios.schema import BASELINE, Scenario
 from auctionlab.scenarios.studies import as_typed
 from auctionlab.simulator.ledger import SLOT_COLUMNS
 from auctionlab.studies.estimates import ratio
+from auctionlab.studies.frontiers import frontier_tables
+from auctionlab.studies.list_scores import list_model_tables
 from auctionlab.studies.metrics import market_metrics
 from auctionlab.studies.records import ArmRun
 from auctionlab.studies.summary import Runs
@@ -44,6 +46,8 @@ def tabulate(scenario: Scenario, runs: Runs, summary: Mapping[str, Any]) -> dict
         "advertisers": table(lambda run, _: _advertisers(run, first)),
         "slots": table(lambda run, _: _slots(run, first)),
         **{name: table(partial(_reading, name)) for name in runs[BASELINE][0].readings},
+        **frontier_tables(scenario, runs, summary),
+        **list_model_tables(scenario),
     }
 
 
