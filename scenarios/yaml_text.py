@@ -114,6 +114,7 @@ def dump(data: Any) -> str:
     yaml.default_flow_style = None
     yaml.width = 110
     yaml.representer.sort_base_mapping_type_on_output = False
+    yaml.representer.add_multi_representer(str, lambda writer, text: writer.represent_str(str(text)))
     text = StringIO()
     yaml.dump(unshared(data), text)
     return text.getvalue()
