@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from auctionlab.agents.bidder import Bidder as Bidder
     from auctionlab.agents.bidder import Feedback as Feedback
     from auctionlab.auditing import audit as audit
+    from auctionlab.calibrating import calibrate as calibrate
     from auctionlab.catalogue import choices as choices
     from auctionlab.common.errors import InputError as InputError
     from auctionlab.folders import load_results as load_results
@@ -54,6 +55,7 @@ _MODULES = {
     "Results": "studies.results",
     "Scenario": "scenarios.schema",
     "audit": "auditing",
+    "calibrate": "calibrating",
     "check_bidder": "studies.checks",
     "check_mechanism": "studies.checks",
     "choices": "catalogue",

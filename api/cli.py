@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import auctionlab
+from auctionlab.calibrate_command import calibrate
 from auctionlab.common.errors import InputError
 
 if TYPE_CHECKING:
@@ -118,6 +119,9 @@ def audit(
     out = out or Path("results", f"{Path(scenario).stem}-audit")
     show_audit(auctionlab.audit(checked, out=out, auctions=auctions, jobs=jobs, progress=True))
     _point_to_report(out)
+
+
+app.command()(calibrate)
 
 
 @app.command("list")

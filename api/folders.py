@@ -7,9 +7,11 @@ from typing import TypeVar
 
 from auctionlab.common.files import publishing
 from auctionlab.reports.audit_report import audit_report
+from auctionlab.reports.calibration_report import calibration_report
 from auctionlab.reports.plan_report import plan_report
 from auctionlab.reports.run_report import run_report
 from auctionlab.studies.audit import Audit
+from auctionlab.studies.calibration.results import Calibration
 from auctionlab.studies.plan import Plan
 from auctionlab.studies.results import SCENARIO_FILE, Results
 
@@ -19,6 +21,7 @@ _REPORTS: dict[type[Results], Callable[[Results], str]] = {
     Results: run_report,
     Plan: plan_report,
     Audit: audit_report,
+    Calibration: calibration_report,
 }
 
 

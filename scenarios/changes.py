@@ -129,7 +129,7 @@ def _differences(old: Any, new: Any, keys: Keys) -> Iterator[tuple[Keys, Any, An
 def changed_live(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
     """As `changed`, for a market that is running: keys that it cannot take over are refused."""
     after = changed(scenario, changes)
-    for key in _SHARED_BY_ARMS:
+    for key in (*_SHARED_BY_ARMS, *(["users.response"] if scenario.fitted or after.fitted else [])):
         old, new = scenario, after
         for part in key.split("."):
             old, new = getattr(old, part), getattr(new, part)

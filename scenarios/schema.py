@@ -1,11 +1,13 @@
 """The scenario: everything that a run depends on."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    BeforeValidator,
     Field,
     PlainValidator,
     PrivateAttr,
@@ -16,11 +18,13 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from auctionlab.scenarios.advertiser_table import groups_or_table
 from auctionlab.scenarios.bundles import AnyBundles, ad_count, check_bundles
 from auctionlab.scenarios.experiment import Experiment
 from auctionlab.scenarios.forces import ConversionDelay, Fatigue, ScheduledChange, Shock
 from auctionlab.scenarios.groups import MOST_ADVERTISERS, Group
 from auctionlab.scenarios.objective import Objective
+from auctionlab.scenarios.options.fitted import FittedOptions
 from auctionlab.scenarios.options.mechanisms import MechanismOptions, PositionOptions
 from auctionlab.scenarios.options.predictions import EsmmOptions, PredictionOptions
 from auctionlab.scenarios.options.responses import ResponseOptions, StructuralOptions
@@ -102,7 +106,7 @@ class Scenario(Section):
     page: Page = Page()
     users: Users = Users()
     prediction: Annotated[SerializeAsAny[PredictionOptions], chosen("prediction")] = EsmmOptions(type="esmm")
-    advertisers: Annotated[dict[str, Group], Field(min_length=1)]
+    advertisers: Annotated[dict[str, Group], Field(min_length=1), BeforeValidator(groups_or_table)]
     bundles: AnyBundles | None = None
     mechanism: Annotated[SerializeAsAny[MechanismOptions], chosen("mechanism")] = PositionOptions(type="gsp")
     objective: Objective = Objective()
@@ -130,13 +134,22 @@ class Scenario(Section):
         return sum(group.count for group in self.advertisers.values())
 
     @property
+    def fitted(self) -> FittedOptions | None:
+        """Where the requests come from, in a market that was fitted to a log."""
+        return self.users.response if isinstance(self.users.response, FittedOptions) else None
+
+    @property
     def candidate_count(self) -> int:
+        if self.fitted:
+            return self.fitted.header.candidates
         wanted = self.traffic.candidates
         return ad_count(self) if wanted == "all" else min(wanted, ad_count(self))
 
     @property
     def profile_count(self) -> int:
         """By default, enough profiles for each ad to be a candidate in about 32."""
+        if self.fitted:
+            return self.fitted.header.requests
         needed = 32 * self.advertiser_count // max(1, self.candidate_count)
         return min(self.users.count, self.users.profiles or max(1024, min(needed, 16_384)))
 
@@ -146,8 +159,11 @@ class Scenario(Section):
 
     def names_advertisers(self, name: str) -> bool:
         """Whether `name` is a group, or an advertiser such as ``shops-3``."""
+        if any(name in (spec.names or ()) for spec in self.advertisers.values()):
+            return True
         group, _, number = name.rpartition("-")
-        member = group in self.advertisers and number.isdecimal() and str(int(number)) == number
+        numbered = group in self.advertisers and not self.advertisers[group].names
+        member = numbered and number.isdecimal() and str(int(number)) == number
         return name in self.advertisers or (member and 1 <= int(number) <= self.advertisers[group].count)
 
     @field_validator("format", mode="before")
@@ -162,6 +178,9 @@ class Scenario(Section):
         for name in self.advertisers:
             if "." in name or not name:
                 raise mistake("a group's name cannot be empty or hold a dot. Rename it.", "advertisers", name)
+        listed = Counter(name for group in self.advertisers.values() for name in group.names or ())
+        for name in (name for name, times in listed.items() if times > 1):
+            raise mistake(f"two advertisers are named '{name}'. Rename one.", "advertisers")
         if BASELINE in self.variants:
             raise mistake("the scenario itself is the baseline. Rename this variant.", "variants", BASELINE)
         for name in self.variants.keys() & (self.sweep.arms() if self.sweep else {}):

@@ -19,10 +19,11 @@ from auctionlab.simulator.force import Force
 from auctionlab.simulator.forecasts import Forecasts
 from auctionlab.simulator.ledger import SPEND, VALUE, Day
 from auctionlab.simulator.live_log import ModelRetraining
+from auctionlab.simulator.logged_requests import traffic_of
 from auctionlab.simulator.partnering import Partnering
 from auctionlab.simulator.policy import Policy
 from auctionlab.simulator.retraining import MechanismRetraining
-from auctionlab.simulator.traffic import Audience, Requests, Traffic
+from auctionlab.simulator.traffic import Audience, Requests
 
 if TYPE_CHECKING:
     from auctionlab.simulator.splits import Split
@@ -51,7 +52,7 @@ class Market(mesa.Model):
         self.observers: list[Observer] = []
         self.days: list[Day] = []
         """The finished days since the warm-up."""
-        self.traffic = Traffic()
+        self.traffic = traffic_of(scenario)
         self.forces: dict[type[Force], Force] = {}
         self.population = Population(self, scenario)
         self.exchange = Exchange(Policy.build(scenario, self.population.roster, self.population.present))

@@ -16,6 +16,7 @@ from auctionlab.simulator.beliefs import Beliefs, beliefs_for
 from auctionlab.simulator.exploration import explored
 from auctionlab.simulator.feed import with_feed
 from auctionlab.simulator.feed_beliefs import with_lists
+from auctionlab.simulator.fitted_world import FittedWorld, staked
 from auctionlab.simulator.traffic import Requests, UserBase
 from auctionlab.simulator.values import Values
 from auctionlab.simulator.world import World
@@ -41,7 +42,9 @@ class Policy:
         cls, scenario: Scenario, roster: Roster, present: Array, earlier: "Policy | None" = None
     ) -> "Policy":
         """The policy that `scenario` describes. Models that it shares with `earlier` are not fitted again."""
-        world = with_feed(World.build(scenario, roster, present), scenario)
+        world = with_feed(
+            (FittedWorld if scenario.fitted else World).build(scenario, roster, present), scenario
+        )
         beliefs = beliefs_for(scenario, roster, world, earlier)
         if earlier and (earlier.world, earlier.beliefs) == (world, beliefs):
             pctr, pcvr = earlier.catalog.pctr, earlier.catalog.pcvr
@@ -70,7 +73,7 @@ class Policy:
             if earlier and keeps_mechanism
             else scenario.mechanism.implementation()(scenario.mechanism)
         )
-        values = Values(roster, catalog, bundles_in(scenario))
+        values = Values(roster, staked(world, catalog), bundles_in(scenario))
         policy = cls(scenario, roster, world, beliefs, catalog, values, mechanism)
         if not keeps_mechanism:
             mechanism.fit((policy if roster.partners is None else policy.partnered(None)).pilot())
@@ -92,7 +95,7 @@ class Policy:
         pctr, pcvr = beliefs.predict(self.world)
         catalog = replace(self.catalog, pctr=pctr, pcvr=pcvr)
         catalog = with_lists(catalog, self.world, self.scenario, self.catalog)
-        values = Values(self.roster, catalog, bundles_in(self.scenario))
+        values = Values(self.roster, staked(self.world, catalog), bundles_in(self.scenario))
         return replace(self, beliefs=beliefs, catalog=catalog, values=values)
 
     def partnered(self, partners: Array | None) -> "Policy":

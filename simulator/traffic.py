@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from auctionlab.common.arrays import Array, kernel
-from auctionlab.common.keys import derive, derive_all, generator, key, unit
+from auctionlab.common.keys import derive, derive_all, generator, key, uniforms, unit
 from auctionlab.scenarios.forces import Shock
 from auctionlab.scenarios.schema import Scenario
 
@@ -33,14 +33,21 @@ class UserBase:
     count: int
     profiles: int
     activity_ratio: float
+    are_logged: bool = False
+    """Whether the profiles are logged requests, which all come equally often."""
 
     @classmethod
     def of(cls, scenario: Scenario) -> "UserBase":
-        return cls(scenario.users.count, scenario.profile_count, scenario.users.activity_ratio)
+        users = scenario.users
+        return cls(users.count, scenario.profile_count, users.activity_ratio, bool(scenario.fitted))
 
     def requests(self, keys: Array) -> Requests:
         """The user and profile behind each request's key."""
-        return Requests(keys, *_visitors(keys, self.count, self.profiles, 2 / (1 + self.activity_ratio)))
+        users, profiles = _visitors(keys, self.count, self.profiles, 2 / (1 + self.activity_ratio))
+        if self.are_logged:
+            # They are stored user by user, so the draw that picks the user keeps its requests alike.
+            profiles = (uniforms(_USER, keys) * self.profiles).astype(np.int32)
+        return Requests(keys, users, profiles)
 
 
 @dataclass(frozen=True)
