@@ -23,6 +23,7 @@ from auctionlab.scenarios.bundles import AnyBundles, ad_count, check_bundles
 from auctionlab.scenarios.experiment import Experiment
 from auctionlab.scenarios.forces import ConversionDelay, Fatigue, ScheduledChange, Shock
 from auctionlab.scenarios.groups import MOST_ADVERTISERS, Group
+from auctionlab.scenarios.limits import check_memory
 from auctionlab.scenarios.objective import Objective
 from auctionlab.scenarios.options.fitted import FittedOptions
 from auctionlab.scenarios.options.mechanisms import MechanismOptions, PositionOptions
@@ -46,7 +47,6 @@ FORMAT = 1
 BASELINE = "baseline"
 STUDY_KEYS = ("sweep", "search", "robustness", "precision", "experiment")
 MOST_TABLE_ENTRIES = 50_000_000
-MOST_ADVERTISER_DAYS = 50_000_000
 
 
 def _word_or(words: tuple[str, ...], other: Any, described: str) -> PlainValidator:
@@ -202,12 +202,7 @@ class Scenario(Section):
         if self.candidate_count * self.profile_count > MOST_TABLE_ENTRIES:
             message = f"candidates × users.profiles is over {MOST_TABLE_ENTRIES:,}. Lower either."
             raise mistake(message, "traffic", "candidates")
-        replications = self.precision.max_replications if self.precision else self.replications
-        arms = 1 + len(self.arm_changes) + (self.search.evaluations if self.search else 0)
-        rows = self.advertiser_count * self.days * replications * arms
-        if rows > MOST_ADVERTISER_DAYS:
-            message = f"advertisers × days × replications × arms is over {MOST_ADVERTISER_DAYS:,}. Lower one."
-            raise mistake(message, "replications")
+        check_memory(self)
         return self
 
     @model_validator(mode="after")

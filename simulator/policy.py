@@ -1,6 +1,7 @@
 """A policy in its world: what the platform believes, and the mechanism that it runs."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,6 @@ class Policy:
     world: World
     beliefs: Beliefs
     catalog: Catalog
-    values: Values
     mechanism: Mechanism
 
     def __deepcopy__(self, memo: Any) -> "Policy":
@@ -65,18 +65,11 @@ class Policy:
             order_values=roster.order_value,
         )
         catalog = with_lists(catalog, world, scenario, earlier.catalog if earlier else None)
-        keeps_mechanism = earlier and earlier.mechanism.basis(earlier.scenario) == earlier.mechanism.basis(
-            scenario
-        )
-        mechanism = (
-            earlier.mechanism
-            if earlier and keeps_mechanism
-            else scenario.mechanism.implementation()(scenario.mechanism)
-        )
-        values = Values(roster, staked(world, catalog), bundles_in(scenario))
-        policy = cls(scenario, roster, world, beliefs, catalog, values, mechanism)
-        if not keeps_mechanism:
-            mechanism.fit((policy if roster.partners is None else policy.partnered(None)).pilot())
+        if earlier and earlier.mechanism.basis(earlier.scenario) == earlier.mechanism.basis(scenario):
+            return cls(scenario, roster, world, beliefs, catalog, earlier.mechanism)
+        mechanism = scenario.mechanism.implementation()(scenario.mechanism)
+        policy = cls(scenario, roster, world, beliefs, catalog, mechanism)
+        mechanism.fit((policy if roster.partners is None else policy.partnered(None)).pilot())
         return policy
 
     @classmethod
@@ -84,6 +77,10 @@ class Policy:
         """The policy over the advertisers that a scenario starts with."""
         roster = Roster.draw(scenario.seed, scenario.advertisers, founders(scenario))
         return cls.build(scenario, roster, np.ones(len(roster), np.bool_), earlier)
+
+    @cached_property
+    def values(self) -> Values:
+        return Values(self.roster, staked(self.world, self.catalog), bundles_in(self.scenario))
 
     @property
     def mechanisms(self) -> list[Mechanism]:
@@ -95,13 +92,11 @@ class Policy:
         pctr, pcvr = beliefs.predict(self.world)
         catalog = replace(self.catalog, pctr=pctr, pcvr=pcvr)
         catalog = with_lists(catalog, self.world, self.scenario, self.catalog)
-        values = Values(self.roster, staked(self.world, catalog), bundles_in(self.scenario))
-        return replace(self, beliefs=beliefs, catalog=catalog, values=values)
+        return replace(self, beliefs=beliefs, catalog=catalog)
 
     def partnered(self, partners: Array | None) -> "Policy":
         """This policy over other partnerships. With None, each request draws its own."""
-        roster = replace(self.roster, partners=partners)
-        return replace(self, roster=roster, values=Values(roster, self.catalog, bundles_in(self.scenario)))
+        return replace(self, roster=replace(self.roster, partners=partners))
 
     def offer(self, requests: Requests, participation: Array | None = None) -> tuple[Auctions, Array]:
         """The auctions that requests give rise to, and their truthful bids."""

@@ -1,7 +1,8 @@
 """Two policies in one market, as in an A/B test: they share budgets, and advertisers bid the same in both."""
 
 from copy import copy
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -18,6 +19,7 @@ from auctionlab.simulator.market import Market
 from auctionlab.simulator.policy import Policy
 from auctionlab.simulator.retraining import caught_up
 from auctionlab.simulator.traffic import Audience, Requests
+from auctionlab.simulator.values import Values
 from auctionlab.simulator.world import World
 
 
@@ -90,6 +92,7 @@ class UserSplit(Split):
 class _JoinedPolicy(Policy):
     """Both policies' tables side by side. A treated user's profile is its twin in the second half."""
 
+    halves: tuple[Policy, ...] = ()
     audience: Audience | None = None
 
     @classmethod
@@ -113,20 +116,23 @@ class _JoinedPolicy(Policy):
             user_features=np.concatenate([first.user_features, second.user_features]),
             **tables,
         )
-        values = copy(control.values)
-        values.table = np.concatenate([control.values.table, treated.values.table], axis=-1)
-        shared = {field.name: getattr(control, field.name) for field in fields(Policy)}
-        joined = {
-            "catalog": catalog,
-            "world": _JoinedWorld(control.world, treated.world),
-            "mechanism": _JoinedMechanism(control, treated),
-            "values": values,
-        }
-        return cls(**(shared | joined))
+        world, mechanism = (
+            cast(World, _JoinedWorld(control.world, treated.world)),
+            _JoinedMechanism(control, treated),
+        )
+        return cls(
+            control.scenario, control.roster, world, control.beliefs, catalog, mechanism, (control, treated)
+        )
+
+    @cached_property
+    def values(self) -> Values:
+        values = copy(self.halves[0].values)
+        values.table = np.concatenate([half.values.table for half in self.halves], axis=-1)
+        return values
 
     @property
     def mechanisms(self) -> list[Mechanism]:
-        return [mechanism for mechanism, _ in cast(_JoinedMechanism, self.mechanism).sides]
+        return [half.mechanism for half in self.halves]
 
     def offer(self, requests: Requests, participation: Array | None = None) -> tuple[Auctions, Array]:
         assert self.audience is not None

@@ -9,7 +9,7 @@ import numpy as np
 from auctionlab.common.arrays import Array
 from auctionlab.common.errors import InputError
 from auctionlab.common.keys import generator
-from auctionlab.scenarios.changes import changed_live, market_only, resolved
+from auctionlab.scenarios.changes import changed_live, market_only, value_at
 from auctionlab.scenarios.problems import ScenarioError
 from auctionlab.scenarios.schema import BASELINE, Scenario
 from auctionlab.scenarios.studies import Changes, Guardrail, Range, Search, arm_name
@@ -157,9 +157,6 @@ def _takes_whole_numbers(scenario: Scenario, key: str, axis: Any) -> bool:
     if not isinstance(axis, Range):
         return False
     try:
-        value: Any = resolved(changed_live(market_only(scenario), {key: axis.low}))
+        return isinstance(value_at(changed_live(market_only(scenario), {key: axis.low}), key), int)
     except ScenarioError:
         return False
-    for part in key.split("."):
-        value = value.get(part) if isinstance(value, dict) else None
-    return isinstance(value, int)

@@ -97,7 +97,7 @@ def _cycle(scenario: Scenario, bids: Array, weights: Array) -> str | None:
     paced = any(group.daily_budget is not None for group in scenario.advertisers.values())
     if paced or scenario.traffic.profile != "flat":
         # A cycle that divides the day hides in the daily shape. It shows there as a zigzag.
-        by_day = swings.reshape(-1, per_day, *bids.shape[1:])
+        by_day = swings.reshape(rounds // per_day, per_day, *bids.shape[1:])
         shape = by_day.mean(axis=0)
         swings = (by_day - shape).reshape(bids.shape)
         if per_day >= 6:

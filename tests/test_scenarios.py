@@ -11,7 +11,7 @@ from markets import mixed
 
 import auctionlab
 from auctionlab.scenarios import yaml_text
-from auctionlab.scenarios.changes import arm, differences, resolved
+from auctionlab.scenarios.changes import arm, arms, differences, resolved
 from auctionlab.scenarios.distributions import DISTRIBUTIONS
 from auctionlab.scenarios.loader import bundled, parse_settings
 
@@ -134,8 +134,9 @@ BOMB = "a0: &a0 [1, 1, 1, 1]\n" + "".join(
             "1,000,000",
         ),
         (CLEAN.replace("count: 3", "count: 100000"), "users.profiles"),
+        (CLEAN.replace("days: 4", "days: 10000\nreplications: 10000"), "GB of memory"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_what_is_too_large_is_refused(tmp_path, text, says):
     with pytest.raises(auctionlab.InputError, match=says):
@@ -165,8 +166,9 @@ def test_a_mistake_in_a_setting_is_placed_there(tmp_path):
 
 @pytest.mark.parametrize("name", bundled())
 def test_a_bundled_scenario_loads_again_from_its_resolved_form(name, tmp_path):
-    written = resolved(auctionlab.load_scenario(name))
-    assert resolved(load(tmp_path, yaml_text.dump(written))) == written
+    scenario = auctionlab.load_scenario(name)
+    again = load(tmp_path, yaml_text.dump(resolved(scenario)))
+    assert list(map(resolved, arms(again).values())) == list(map(resolved, arms(scenario).values()))
 
 
 ANYTHING = st.recursive(
