@@ -1,5 +1,6 @@
 """Random allocations, and drawing a page that gives each ad exactly its chance of each slot."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,7 @@ from auctionlab.mechanisms.auctions import Auctions
 from auctionlab.mechanisms.outcome import Expectation, Outcome
 
 _PAGE = key("page")
-_WHOLE = 2**24
+_WHOLE = 2**20
 """Chances are counted in whole parts of this, so that the decomposition is exact."""
 
 
@@ -20,18 +21,22 @@ class Chances:
     """The ads that have any chance, places × requests, or −1."""
     chances: Array
     """Requests × places × slots. Neither an ad's chances nor a slot's add up to more than 1."""
-    prices: Array
-    """Per click in any slot, sides × places × requests. So a drawn page keeps the expected payments."""
+    prices_at: Callable[[Array], Array]
+    """Given places (any number × requests, or −1), their prices per click, with sides as a first axis.
+
+    A price holds in any slot, so a drawn page keeps the expected payments.
+    """
 
     def expected(self, auctions: Auctions) -> Expectation:
         exposure = sum(self.chances[..., slot] * factor for slot, factor in enumerate(auctions.slots))
         pctr = np.take_along_axis(auctions.pctr, self.candidates, axis=0)
-        return Expectation(self.candidates, pctr * np.transpose(exposure), self.prices)
+        every_place = np.indices(self.candidates.shape)[0]
+        return Expectation(self.candidates, pctr * np.transpose(exposure), self.prices_at(every_place))
 
     def pages(self, auctions: Auctions) -> Outcome:
         places = draw_matchings(self.chances, auctions.keys)
         winners = np.where(places >= 0, np.take_along_axis(self.candidates, places, axis=0), -1)
-        return Outcome(winners, np.take_along_axis(self.prices, places[None], axis=1) * (places >= 0))
+        return Outcome(winners, self.prices_at(places))
 
 
 @kernel
@@ -50,10 +55,6 @@ def draw_matchings(chances: Array, keys: Array) -> Array:
         _pad(chances[r], square)
         left = int(unit(derive(keys[r], _PAGE)) * _WHOLE)
         row_of[:] = column_of[:] = -1
-        for row in range(size):
-            likeliest = np.argmax(square[row])
-            if row_of[likeliest] < 0:
-                row_of[likeliest], column_of[row] = row, likeliest
         while True:
             for row in range(size):
                 if column_of[row] < 0:
@@ -102,13 +103,16 @@ def _augment(
     while free < 0:
         row = queue[head]
         head += 1
+        largest = 0
         for column in range(len(square)):
+            # The largest free entry makes for heavy matchings, and so for few of them.
+            parts = square[row, column] * (row_of[column] < 0)
+            free, largest = (column, parts) if parts > largest else (free, largest)
+        if free >= 0:
+            came_from[free] = row
+        for column in range(len(square) if free < 0 else 0):
             if square[row, column] > 0 and came_from[column] < 0:
-                came_from[column] = row
-                if row_of[column] < 0:
-                    free = column
-                    break
-                queue[tail] = row_of[column]
+                came_from[column], queue[tail] = row, row_of[column]
                 tail += 1
     while free >= 0:
         row = came_from[free]

@@ -11,7 +11,7 @@ from auctionlab.common.cache import Arrays
 from auctionlab.common.keys import key
 from auctionlab.mechanisms.auctions import Auctions, Catalog
 from auctionlab.mechanisms.chances import Chances
-from auctionlab.mechanisms.jregnet_inputs import Priors, read
+from auctionlab.mechanisms.jregnet_inputs import Priors, Ranking
 from auctionlab.mechanisms.jregnet_network import Networks
 from auctionlab.mechanisms.jregnet_training import Lagrangian
 from auctionlab.mechanisms.learned import LearnedMechanism, name_codes, name_keys
@@ -22,7 +22,7 @@ from auctionlab.scenarios.options.joint import JRegNetOptions
 from auctionlab.scenarios.options.mechanisms import MechanismOptions
 
 _RATE = 4e-3
-_TILE = 256
+_TILE = 512
 _SAMPLE_REQUESTS, _SAMPLE_ENTRIES = 2**16, 2**22
 _FEWEST_BIDS = 30
 """An advertiser with fewer bids in the pilot's sample is known by its group."""
@@ -49,19 +49,26 @@ class JRegNet(LearnedMechanism):
             self.networks = self._networks(catalog, weights)
 
     def clear(self, prepared: Auctions, bids: Array) -> Chances:
-        inputs = read(prepared, bids, self.tables(prepared.catalog, self._priors))
-        shape = inputs.ads.shape[1], len(prepared.slots)
+        ranking = Ranking(prepared, bids, self.tables(prepared.catalog, self._priors))
+        shape, columns = (ranking.length, ranking.slots), np.arange(len(prepared))
 
         def allocate(ads: Tensor) -> Tensor:
             chances, context = self.networks.allocate(ads)
             return torch.cat([chances.flatten(1), context], 1)
 
-        chances, context = np.hsplit(run_in_tiles(allocate, inputs.ads, tile=_TILE), [shape[0] * shape[1]])
-        chances = np.ascontiguousarray(chances).reshape(-1, *shape)
-        own = inputs.payers, chances[inputs.requests], context[inputs.requests]
-        fractions = np.append(run_in_tiles(self.networks.charge, *own, tile=4 * _TILE), np.float32(0))
-        shortlist = inputs.order[: shape[0]]
-        return Chances(shortlist, chances, fractions[inputs.payer_of] * winning_bids(shortlist, bids))
+        outputs = np.hsplit(run_in_tiles(allocate, ranking.shortlist, tile=_TILE), [shape[0] * shape[1]])
+        chances, context = np.ascontiguousarray(outputs[0]).reshape(-1, *shape), outputs[1].copy()
+
+        def prices_at(places: Array) -> Array:
+            wanted = np.zeros((len(prepared), 1, ranking.length + 1), np.bool_)
+            wanted[columns, 0, places] = True
+            payers = ranking.payers(wanted[..., :-1])
+            own = payers.features, chances.take(payers.requests, 0), context.take(payers.requests, 0)
+            fractions = np.append(run_in_tiles(self.networks.charge, *own, tile=2 * _TILE), np.float32(0))
+            ads = np.where(places >= 0, ranking.order[places, columns], -1)
+            return fractions[payers.at.transpose(1, 2, 0)[:, places, columns]] * winning_bids(ads, bids)
+
+        return Chances(ranking.order[: ranking.length], chances, prices_at)
 
     def _priors(self, catalog: Catalog) -> Priors:
         return _priors(self.weights, catalog)

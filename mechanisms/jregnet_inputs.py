@@ -6,6 +6,7 @@ rank rather than by identity lets one small network serve any number of retailer
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,20 +15,19 @@ from auctionlab.mechanisms.auctions import Auctions, Catalog
 from auctionlab.mechanisms.position import total_bids
 from auctionlab.mechanisms.ranking import rank
 
-EVERYONE = np.empty(0, np.int32)
 AD_FEATURES = 9
 """Presence and score; each side's stake, typical stake and spread; and the score against the spreads."""
-_PRESENT, _SCORE, _STAKE, _TYPICAL, _SPREAD, _SURPRISE = 0, 1, 2, 4, 6, 8
+PRESENT, SCORE, _STAKE, _TYPICAL, _SPREAD, _SURPRISE = 0, 1, 2, 4, 6, 8
 _HANDICAP = 0.6
 """Times each sponsor's spread, or its mean if that is less. A good reserve is higher, and is learned."""
 
 
 def shortlist_length(slots: int) -> int:
     """How many ads have a chance at the page."""
-    return slots + 3
+    return slots + 2
 
 
-def sponsor_features(slots: int) -> int:
+def payer_features(slots: int) -> int:
     """A payer's stake in each shortlisted ad. For each slot: the score there if it bid 0, the score's lead
     over that and over a second handicap, and whether the ad is its own. Five numbers on its best ad.
     """
@@ -41,57 +41,52 @@ class Priors:
     values: Array
     """Advertisers × (the mean and the standard deviation of bid ÷ pCVR)."""
     units: Array
-    """1 × profiles: the mean typical stake over the candidates. No bid of the request moves it."""
+    """By profile: the mean typical stake over the candidates. No bid of the request moves it."""
     handicaps: Array
-    """Candidates × profiles: what is taken off an ad's summed bid before ads are put in order."""
+    """Candidates × profiles, per conversion."""
 
     @classmethod
     def of(cls, values: Array, catalog: Catalog) -> "Priors":
-        means = np.append(values[:, 0], 0)[catalog.sponsors].sum(axis=0)
-        units = (means * catalog.pctr * catalog.pcvr).sum(axis=0, keepdims=True) / max(1, len(means))
-        spreads = np.append(values.min(axis=1), 0)[catalog.sponsors].sum(axis=0)
-        return cls(
-            values, np.where(units > 0, units, 1), (_HANDICAP * spreads * catalog.pcvr).astype(np.float32)
+        means, spreads = (
+            np.append(own, 0)[catalog.sponsors].sum(axis=0) for own in (values[:, 0], values.min(axis=1))
         )
+        units = (means * catalog.pctr * catalog.pcvr).sum(axis=0) / max(1, len(means))
+        return cls(values, np.where(units > 0, units, 1), (_HANDICAP * spreads).astype(np.float32))
 
 
-@dataclass(frozen=True)
-class Inputs:
-    order: Array
-    """The best ads by score, depth × requests. The first few are the shortlist."""
-    ads: Array
-    """Requests × shortlist × `AD_FEATURES`."""
+class Payers(NamedTuple):
+    """Sponsors with an ad on the shortlist: one item for each sponsor in each request."""
+
     requests: Array
-    """The request of each payer: a sponsor with an ad on the shortlist."""
-    payers: Array
-    """Payers × `sponsor_features`."""
-    payer_of: Array
-    """Sides × shortlist × requests, or −1."""
-
-    def scores(self) -> Array:
-        """The shortlist's scores, requests × places."""
-        return self.ads[..., _SCORE]
+    features: Array
+    at: Array
+    """Which payer stands at each of requests × sides × places, or −1."""
 
 
-def read(auctions: Auctions, bids: Array, priors: Priors, only: Array = EVERYONE) -> Inputs:
-    """`only` may name one sponsor for each request, and then no other becomes a payer."""
-    slots = len(auctions.slots)
-    # Below the shortlist stand the ads that would move up if a sponsor of several left.
-    depth = shortlist_length(slots) + 2 * slots * (len(bids) - 1)
-    scores = (total_bids(bids) - auctions.lookup(priors.handicaps)) * auctions.pctr
-    order, scores = rank(auctions, scores, depth)
-    units = priors.units[0, auctions.profiles]
-    ads, sponsors = _ad_features(
-        order, scores, bids, auctions.pctr, auctions.pcvr, auctions.sponsors, priors.values, units
-    )
-    length = shortlist_length(slots)
-    return Inputs(
-        order, ads[:, :length], *_payers(ads, sponsors, only, slots, length, sponsor_features(slots))
-    )
+class Ranking:
+    """Below the shortlist stand the ads that would move up if a sponsor of several left."""
+
+    def __init__(self, auctions: Auctions, bids: Array, priors: Priors) -> None:
+        self.slots = len(auctions.slots)
+        self.length = shortlist_length(self.slots)
+        scores = (total_bids(bids) - auctions.lookup(priors.handicaps) * auctions.pcvr) * auctions.pctr
+        self.order, scores = rank(auctions, scores, self.length + (self.slots + 3) * (len(bids) - 1))
+        rates, units = (auctions.pctr, auctions.pcvr), priors.units[auctions.profiles]
+        self._ads, self.sponsors = _ads(
+            self.order, scores, bids, *rates, auctions.sponsors, priors.values, units
+        )
+        """`sponsors` is requests × sides × places."""
+        self.shortlist = self._ads[:, : self.length]
+        """Requests × places × `AD_FEATURES`."""
+
+    def payers(self, wanted: Array) -> Payers:
+        """The sponsors at the `wanted` places, a mask that broadcasts to requests × sides × shortlist."""
+        wanted = wanted & (self.sponsors[..., : self.length] >= 0)
+        return Payers(*_payers(self._ads, self.sponsors, wanted, self.slots, payer_features(self.slots)))
 
 
 @kernel
-def _ad_features(
+def _ads(
     order: Array,
     scores: Array,
     bids: Array,
@@ -110,53 +105,53 @@ def _ad_features(
                 break
             ad, own = np.uint32(order[place, r]), ads[r, place]
             per_bid = pctr[ad, r] / units[r]
-            own[_PRESENT] = 1
             for side in range(len(bids)):
                 sponsor = owners[r, side, place] = sponsors[side, ad, min(r, sponsors.shape[2] - 1)]
                 if sponsor >= 0:
                     own[_STAKE + side] = bids[side, ad, r] * per_bid
                     own[_TYPICAL + side] = values[sponsor, 0] * pcvr[ad, r] * per_bid
                     own[_SPREAD + side] = values[sponsor, 1] * pcvr[ad, r] * per_bid
-            own[_SCORE] = scores[place, r] / units[r]
-            own[_SURPRISE] = own[_SCORE] / (own[_SCORE] + own[_SPREAD] + own[_SPREAD + 1])
+            own[PRESENT], own[SCORE] = 1, scores[place, r] / units[r]
+            own[_SURPRISE] = own[SCORE] / (own[SCORE] + own[_SPREAD] + own[_SPREAD + 1])
     return ads, owners
 
 
 @kernel
-def _payers(
-    ads: Array, owners: Array, only: Array, slots: int, length: int, width: int
-) -> tuple[Array, Array, Array]:
-    count, (requests, sides, depth) = 0, owners.shape
-    most = requests * (sides if len(only) else sides * length)
-    payer_requests, payers = np.empty(most, np.int64), np.empty((most, width), np.float32)
-    payer_of = np.full((sides, length, requests), -1, np.int32)
+def _payers(ads: Array, owners: Array, wanted: Array, slots: int, width: int) -> tuple[Array, Array, Array]:
+    count, most, (requests, sides, length) = 0, wanted.sum(), wanted.shape
+    payer_requests, features = np.empty(most, np.int64), np.zeros((most, width), np.float32)
+    payer_at = np.full(wanted.shape, -1, np.int32)
+    without = np.empty(slots, np.float32)
     for r in range(requests):
         for side in range(sides):
-            for first in range(length):
-                sponsor = owners[r, side, first]
-                if sponsor < 0 or payer_of[side, first, r] >= 0 or (len(only) and sponsor != only[r]):
+            for asked in range(length):
+                if not wanted[r, side, asked] or payer_at[r, side, asked] >= 0:
                     continue
-                row, best = payers[count], ads[r, first]
-                row[:] = 0
-                # The page's scores as they would be if this sponsor bid 0.
-                without = row[length : length + slots]
-                for place in range(depth):
-                    stake = ads[r, place, _STAKE + side] * np.float32(owners[r, side, place] == sponsor)
-                    if place < length and owners[r, side, place] == sponsor:
-                        row[place], payer_of[side, place, r] = stake, count
-                    score = ads[r, place, _SCORE] - stake
-                    for slot in range(slots if score > without[slots - 1] else 0):
+                sponsor, best = owners[r, side, asked], asked
+                without[:] = 0
+                for place in range(owners.shape[2]):
+                    score = ads[r, place, SCORE]
+                    if score <= without[slots - 1] and place >= length:
+                        break
+                    if owners[r, side, place] == sponsor:
+                        best = min(best, place)
+                        score -= ads[r, place, _STAKE + side]
+                        if place < length:
+                            features[count, place] = ads[r, place, _STAKE + side]
+                            payer_at[r, side, place] = count
+                    for slot in range(slots):
                         without[slot], score = max(without[slot], score), min(without[slot], score)
-                per_stake = np.float32(1) / (best[_STAKE + side] + np.float32(1e-6))
-                at, spread = length + slots, _HANDICAP * (best[_SPREAD] + best[_SPREAD + 1])
+                per_stake = 1 / (ads[r, best, _STAKE + side] + 1e-6)
+                handicap = _HANDICAP * (ads[r, best, _SPREAD] + ads[r, best, _SPREAD + 1])
                 for slot in range(slots):
-                    score = ads[r, slot, _SCORE]
-                    row[at + slot] = min((score - without[slot]) * per_stake, 2)
-                    row[at + slots + slot] = min(max(score - spread, 0) * per_stake, 2)
-                    row[at + 2 * slots + slot] = row[slot] > 0
-                at += 3 * slots
-                row[at], row[at + 1] = best[_STAKE + side], best[_STAKE + 1 - side]
-                row[at + 2], row[at + 3], row[at + 4] = best[_TYPICAL + side], best[_SPREAD + side], side
-                payer_requests[count] = r
+                    score, at = ads[r, slot, SCORE], length + 4 * slot
+                    features[count, at] = without[slot]
+                    features[count, at + 1] = min((score - without[slot]) * per_stake, 2)
+                    features[count, at + 2] = min(max(score - handicap, 0) * per_stake, 2)
+                    features[count, at + 3] = payer_at[r, side, slot] == count
+                own = (_STAKE + side, _STAKE + 1 - side, _TYPICAL + side, _SPREAD + side)
+                for index, feature in enumerate(own):
+                    features[count, width - 5 + index] = ads[r, best, feature]
+                features[count, width - 1], payer_requests[count] = side, r
                 count += 1
-    return payer_requests[:count], payers[:count], payer_of
+    return payer_requests[:count], features[:count], payer_at

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from auctionlab.mechanisms.jregnet_inputs import AD_FEATURES, shortlist_length, sponsor_features
+from auctionlab.mechanisms.jregnet_inputs import AD_FEATURES, PRESENT, payer_features, shortlist_length
 
 _ABSENT = -60.0
 """Added to the logit of an empty place."""
@@ -19,7 +19,7 @@ class Networks(nn.Module):
         self.slots, self.places = slots, shortlist_length(slots)
         self.allocation = _perceptron(self.places * AD_FEATURES, width, layers)
         self.logits = nn.Linear(width, self.places * (2 * slots + 1))
-        self.payment = _perceptron(sponsor_features(slots) + slots + _CONTEXT, width, layers)
+        self.payment = _perceptron(payer_features(slots) + slots + _CONTEXT, width, layers)
         self.context = nn.Linear(width, _CONTEXT)
         self.fraction = nn.Linear(width, 1)
         # Training starts from pages that lean towards the order of the stakes.
@@ -36,21 +36,21 @@ class Networks(nn.Module):
         # Softmax is fastest with the requests along the last axis.
         logits = _GAIN * torch.addmm(self.logits.bias[:, None], self.logits.weight, hidden.T)
         for_slot, for_ad = logits.view(self.places, -1, len(ads)).split([self.slots, self.slots + 1], 1)
-        present = ads[:, :, 0].T[:, None].contiguous()
+        present = ads[..., PRESENT].T[:, None].contiguous()
         by_slot = (for_slot + _ABSENT * (1 - present)).softmax(0)
         chances = torch.minimum(by_slot, for_ad.softmax(1)[:, :-1]) * present
         return chances.permute(2, 0, 1), self.context(hidden)
 
     def charge(self, payers: Tensor, chances: Tensor, context: Tensor) -> Tensor:
         """The fraction of its expected bid that each payer pays. The other two are its request's."""
-        own = (chances * (payers[:, : self.places, None] > 0)).sum(1)
+        own = (chances * payers[:, : self.places, None].sign()).sum(1)
         hidden = self.payment(torch.cat([_squashed(payers), own, context], 1))
         return torch.sigmoid(_GAIN / 2 * self.fraction(hidden)[:, 0])
 
 
 def _squashed(amounts: Tensor) -> Tensor:
     """Nearly linear around the typical stake, and tame far above it."""
-    return 4 * torch.log1p(amounts) - 1.5
+    return torch.add(torch.tensor(-1.5), torch.log1p(amounts), alpha=4)
 
 
 def _perceptron(inputs: int, width: int, layers: int) -> nn.Sequential:

@@ -11,7 +11,7 @@ from torch.nn.functional import huber_loss
 from auctionlab.common.arrays import Array
 from auctionlab.common.keys import generator
 from auctionlab.mechanisms.auctions import Auctions
-from auctionlab.mechanisms.jregnet_inputs import Inputs, Priors, read
+from auctionlab.mechanisms.jregnet_inputs import SCORE, Payers, Priors, Ranking
 from auctionlab.mechanisms.jregnet_network import Networks
 from auctionlab.mechanisms.mechanism import Pilot
 
@@ -44,18 +44,19 @@ class Lagrangian:
 
     def __call__(self, step: int) -> Tensor:
         auctions, bids = next(self.batches)
-        truth = read(auctions, bids, self.priors)
-        bid, paid = self._outcomes(truth)
-        revenue = paid.sum() / len(auctions)
+        truth = Ranking(auctions, bids, self.priors)
+        payers = truth.payers(np.array(True))
+        bid, paid = self._outcomes(truth, payers)
 
-        liars, chance, own = self._liars(auctions, truth)
+        liars, chance = self._liars(auctions, bids, truth)
+        own = np.where(_places_of(liars, truth), payers.at, -1).max(axis=(1, 2))
         honest = torch.cat([bid - paid, torch.zeros(1)])[own]
         lie = self._best_misreports(auctions, bids, liars)
         gains = (self._utility(auctions, bids, liars, lie[None])[0] - honest).relu()
         regret = (gains / torch.from_numpy(chance)).mean()
 
-        best_page = torch.from_numpy(truth.scores()[:, : len(self.slots)].copy()) @ self.slots
-        return self._loss(revenue, regret, best_page.mean().item(), step)
+        best_page = float((truth.shortlist[:, : truth.slots, SCORE] @ self.slots.numpy()).mean())
+        return self._loss(paid.sum() / len(auctions), regret, best_page, step)
 
     def _loss(self, revenue: Tensor, regret: Tensor, best_page: float, step: int) -> Tensor:
         """In shares of recent revenue. The penalty is quadratic near the bound, and linear far above it."""
@@ -74,28 +75,28 @@ class Lagrangian:
         self.multiplier = max(min(self.multiplier + change, most), 1)
         return loss / self.multiplier**0.5  # so that Adam's steps do not swell with the multiplier
 
-    def _outcomes(self, inputs: Inputs) -> tuple[Tensor, Tensor]:
+    def _outcomes(self, ranking: Ranking, payers: Payers) -> tuple[Tensor, Tensor]:
         """Each payer's expected bid and payment."""
-        chances, context = self.networks.allocate(torch.from_numpy(inputs.ads))
-        requests, payers = torch.from_numpy(inputs.requests), torch.from_numpy(inputs.payers)
+        chances, context = self.networks.allocate(torch.from_numpy(ranking.shortlist))
+        requests, features = torch.from_numpy(payers.requests), torch.from_numpy(payers.features)
         chances = chances.contiguous().index_select(0, requests)
-        bid = ((chances @ self.slots) * payers[:, : self.networks.places]).sum(1)
-        return bid, bid * self.networks.charge(payers, chances, context.index_select(0, requests))
+        bid = ((chances @ self.slots) * features[:, : ranking.length]).sum(1)
+        return bid, bid * self.networks.charge(features, chances, context.index_select(0, requests))
 
-    def _liars(self, auctions: Auctions, truth: Inputs) -> tuple[Array, Array, Array]:
-        """One sponsor of each request, most often from the top, with its chance and its payer row or −1."""
-        size = np.arange(len(auctions))
-        sponsors = np.take_along_axis(auctions.sponsors, truth.order[None], axis=1)
-        odds = ((sponsors >= 0) & (truth.order >= 0)) / (2.0 + np.arange(len(truth.order)))[:, None] + 1e-9
-        sponsors, odds = sponsors.reshape(-1, len(size)), odds.reshape(-1, len(size))
+    def _liars(self, auctions: Auctions, bids: Array, truth: Ranking) -> tuple[Array, Array]:
+        """One sponsor of each request, most often from the top, and the chance that it was picked.
+
+        An ad that is out can be lifted in by an overbid, so every sponsor that bids has some chance.
+        """
+        columns = np.arange(len(auctions))
+        odds = np.vstack([np.full(bids.shape[1:], 0.5 / bids.shape[1]), np.zeros(len(columns))])
+        odds[truth.order, columns] += 1 / (2 + np.arange(len(truth.order)))[:, None]
+        odds = (odds[:-1] * (bids > 0)).reshape(-1, len(columns)) + 1e-12
         odds /= odds.sum(axis=0)
-        picked = (odds.cumsum(axis=0)[:-1] < self.draws.random(len(size))).sum(axis=0)
-        liars = sponsors[picked, size]
-        chance = (odds * (sponsors == liars)).sum(axis=0).astype(np.float32)
-        length = truth.payer_of.shape[1]
-        listed = sponsors.reshape(len(truth.payer_of), -1, len(size))[:, :length] == liars
-        own = np.where(listed, truth.payer_of, -1).max(axis=(0, 1))
-        return liars, chance, own
+        sponsors = np.broadcast_to(auctions.sponsors, bids.shape).reshape(odds.shape)
+        picked = (odds.cumsum(axis=0)[:-1] < self.draws.random(len(columns))).sum(axis=0)
+        liars = sponsors[picked, columns]
+        return liars, (odds * (sponsors == liars)).sum(axis=0).astype(np.float32)
 
     def _best_misreports(self, auctions: Auctions, bids: Array, liars: Array) -> Array:
         """A misreport is one number, so a jittered grid and a closer look find it."""
@@ -120,11 +121,17 @@ class Lagrangian:
         factors = factors.astype(np.float32)
         is_own = (auctions.sponsors == liars)[:, :, None]
         lies = np.where(is_own, bids[:, :, None] * factors, bids[:, :, None]).reshape(*bids.shape[:2], -1)
-        inputs = read(auctions.take(again), lies, self.priors, liars[again])
-        bid, paid = self._outcomes(inputs)
-        requests = torch.from_numpy(inputs.requests)
+        ranking = Ranking(auctions.take(again), lies, self.priors)
+        payers = ranking.payers(_places_of(liars[again], ranking))
+        bid, paid = self._outcomes(ranking, payers)
+        requests = torch.from_numpy(payers.requests)
         utility = bid / torch.from_numpy(factors).flatten()[requests] - paid
         return torch.zeros(factors.size).index_add(0, requests, utility).view(factors.shape)
+
+
+def _places_of(sponsors: Array, ranking: Ranking) -> Array:
+    """Where on its shortlist each request's one sponsor stands."""
+    return np.asarray(ranking.sponsors[..., : ranking.length] == sponsors[:, None, None])
 
 
 def _batches(pilot: Pilot) -> Iterator[tuple[Auctions, Array]]:

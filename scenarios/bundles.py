@@ -56,13 +56,14 @@ class Listed(Bundles):
 
     def check(self, scenario: Any) -> None:
         groups = scenario.advertisers
+        group_of = {name: group for group in groups.values() for name in group.names or ()} | groups
         for index, pair in enumerate(self.pairs):
             for side, name in enumerate(pair):
                 if not scenario.names_advertisers(name):
                     known = [n for n, group in groups.items() if group.role == ROLES[side]]
                     fix = suggest(name, [*known, *(f"{n}-1" for n in known)])
                     raise mistake(f"no group or advertiser has this name. {fix}", "pairs", index, side)
-                if groups[name if name in groups else name.rpartition("-")[0]].role != ROLES[side]:
+                if group_of.get(name, groups.get(name.rpartition("-")[0])).role != ROLES[side]:
                     message = f"{name} is not a {ROLES[side]}. Write each pair as [retailer, brand]."
                     raise mistake(message, "pairs", index, side)
 

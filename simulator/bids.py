@@ -149,15 +149,26 @@ def withdraw(
 @kernel
 def _count_entries(truthful: Array, sponsors: Array, tallies: Array) -> None:
     """A sponsor enters an auction once, with however many ads."""
+    if sponsors.shape[2] == 1:
+        entered = np.empty(truthful.shape[2], np.bool_)
+        for side in range(len(truthful)):
+            owners = sponsors[side, :, 0]
+            for owner in np.unique(owners):
+                entered[:] = False
+                for candidate in np.flatnonzero(owners == owner):
+                    worth = truthful[side, candidate]
+                    for r in range(len(entered)):
+                        entered[r] |= worth[r] > 0
+                tallies[owner, 0] += entered.sum()
+        return
     seen_in = np.full(len(tallies), -1)
     for r in range(truthful.shape[2]):
-        column = min(r, sponsors.shape[2] - 1)
         for side in range(len(truthful)):
             for candidate in range(truthful.shape[1]):
-                owner = sponsors[side, candidate, column]
-                enters = (truthful[side, candidate, r] > 0) & (seen_in[owner] != r)
-                tallies[owner, 0] += enters
-                seen_in[owner] = r if enters else seen_in[owner]
+                owner = sponsors[side, candidate, r]
+                if truthful[side, candidate, r] > 0 and seen_in[owner] != r:
+                    tallies[owner, 0] += 1
+                    seen_in[owner] = r
 
 
 @kernel

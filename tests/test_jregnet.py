@@ -20,6 +20,11 @@ def cleared(policy, requests=2000):
     return auctions, bids, policy.mechanism.clear(policy.mechanism.prepare(auctions), bids)
 
 
+def expected(policy):
+    auctions, _, allocation = cleared(policy)
+    return allocation.expected(auctions)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_drawn_pages_give_each_ad_its_chance_of_each_slot(seed):
     draws, requests = np.random.default_rng(seed), 40_000
@@ -34,8 +39,8 @@ def test_drawn_pages_give_each_ad_its_chance_of_each_slot(seed):
 
 def test_drawn_pages_keep_the_expected_payments():
     auctions, _, allocation = cleared(policy_of(paper(changes={"mechanism": BRIEF})), 20_000)
-    drawn, expected = allocation.pages(auctions).expected(auctions), allocation.expected(auctions)
-    gap = (drawn.clicks * drawn.prices).sum(axis=1) - (expected.clicks * expected.prices).sum(axis=1)
+    drawn, mean = allocation.pages(auctions).expected(auctions), allocation.expected(auctions)
+    gap = (drawn.clicks * drawn.prices).sum(axis=1) - (mean.clicks * mean.prices).sum(axis=1)
     assert gap.std() > 0.01
     assert (abs(gap.mean(axis=1)) < 4 * gap.std(axis=1) / np.sqrt(len(auctions))).all()
 
@@ -70,10 +75,10 @@ def test_the_baselines_set_the_bundles_aside(name, ads):
 def test_the_unit_of_money_scales_prices_and_nothing_else():
     def at(money):
         changes = {f"advertisers.{group}.value.high": money for group in ("retailers", "brands")}
-        return cleared(policy_of(paper(changes=changes | {"mechanism": BRIEF})))[2]
+        return expected(policy_of(paper(changes=changes | {"mechanism": BRIEF})))
 
     small, large = at(1), at(1024)
-    assert np.array_equal(small.chances, large.chances)
+    assert np.array_equal(small.clicks, large.clicks)
     assert np.array_equal(1024 * small.prices, large.prices)
 
 
@@ -91,7 +96,7 @@ def test_a_saved_one_serves_a_larger_market(tmp_path):
     trained = policy_of(paper(changes={"mechanism": BRIEF}))
     trained.mechanism.save(path)
     load = {"mechanism": {"type": "jregnet", "load": path}}
-    assert np.array_equal(cleared(trained)[2].prices, cleared(policy_of(paper(changes=load)))[2].prices)
+    assert np.array_equal(expected(trained).prices, expected(policy_of(paper(changes=load))).prices)
     auctions, _, allocation = cleared(policy_of(paper(6, 8, changes=load)))
     assert allocation.pages(auctions).winners.max() == 6 * 8 - 1
 

@@ -18,7 +18,7 @@ class JRegNetOptions(LearnedOptions):
     regret: Annotated[Number, Field(gt=0, le=0.5)] = 0.004
     """The regret that training allows, summed over sponsors, as a share of revenue."""
     steps: Annotated[Count, Field(le=1_000_000)] = 4000
-    width: Annotated[Count, Field(le=1024)] = 64
+    width: Annotated[Count, Field(le=1024)] = 48
     layers: Annotated[Count, Field(le=8)] = 3
 
     def check(self, scenario: Any) -> None:
