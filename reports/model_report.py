@@ -60,7 +60,8 @@ def model_sections(results: Results) -> list[Section]:
 
     text = (
         "Revenue and welfare per request in the long run, with the change from the baseline. The last two "
-        "columns are predicted over true expected events, on the ads that each arm served."
+        "columns are predicted over true expected events, on the ads that each arm served. Intervals hold "
+        "for these fits: another seed draws another pilot, which can matter more."
     )
     if not any(_model(results, arm) == "oracle" for arm in arms):
         text += " Add the variant {prediction: oracle} to see what perfect predictions would yield."
@@ -70,13 +71,16 @@ def model_sections(results: Results) -> list[Section]:
         "best possible. GAUC is within a user profile and NDCG within a page. Error is the mean gap to the "
         "true rate, as a share of it. Models are calibrated on winners, so they may be off on these pages."
     )
+    plots = "Reliability, by tenths of the predictions. Below the dashed line a model predicts too much."
+    if results.scenario["users"]["response"].get("hidden_cause"):
+        plots += " Under a hidden cause, even an oracle's CVR is right only for those who click."
     return [
         Section(
             "What each model is worth",
             [
                 text,
                 Table(head, [worth(arm) for arm in arms]),
-                "Reliability, by tenths of the predictions. Below the dashed line a model predicts too much.",
+                plots,
                 _reliability(results.reliability, list(arms)[:MOST_ARMS_DRAWN]),
             ],
         ),

@@ -15,6 +15,8 @@ prediction:
   history: 10
   pilot_requests: 1000000
   steps: 600
+  regularization: 5
+  learning_rate: 0.03
   calibrate_ads: false   # or the long calibration pilot would teach every model each ad's rates
 advertisers:
   shops:
@@ -23,7 +25,11 @@ advertisers:
     value: {dist: lognormal, mean: 100, sd: 30}
 mechanism: vcg
 variants:
-  joint: {prediction.type: joint}
-  esmm: {prediction.type: esmm}
-  esmm_focal: {prediction.type: esmm, prediction.focal: {gamma: 2}}
+  joint: {prediction.type: joint, prediction.regularization: 60}
+  esmm: {prediction.type: esmm, prediction.regularization: 20, prediction.learning_rate: 0.01}
+  esmm_focal:
+    prediction.type: esmm
+    prediction.focal: {gamma: 2}
+    prediction.regularization: 20
+    prediction.learning_rate: 0.01
   oracle: {prediction: oracle}

@@ -13,6 +13,7 @@ prediction:
   type: esmm
   pilot_requests: 300000
   steps: 400
+  regularization: 20
   calibrate_ads: false   # or the long calibration pilot would teach every model each ad's rates
 advertisers:
   shops:
@@ -23,7 +24,7 @@ mechanism: vcg
 variants:
   clicks_only: {prediction.type: clicks_only}
   joint: {prediction.type: joint}
-  ips: {prediction.type: ips}
-  doubly_robust: {prediction.type: doubly_robust}
-  ukd: {prediction.type: ukd}
+  ips: {prediction.type: ips, prediction.most_weight: 2}
+  doubly_robust: {prediction.type: doubly_robust, prediction.most_weight: 2}
+  ukd: {prediction.type: ukd, prediction.distillation: 2}
   oracle: {prediction: oracle}
