@@ -61,10 +61,10 @@ def offline(scenario: auctionlab.Scenario, figures: list[tuple[str, str, str]]) 
     return {f"{metric} ({on})": table.loc[target, on][metric] for target, on, metric in figures}
 
 
-def tune(name: str, only: list[str]) -> None:
+def tune(name: str, world: dict[str, Any], only: list[str]) -> None:
     figure = CLAIMS[name][1][0]
     # Under a hidden cause every model predicts too much for the unclicked, so error would reward a low level.
-    world = {"users.response.hidden_cause": 0} if figure[2] == "error" else {}
+    world = world | ({"users.response.hidden_cause": 0} if figure[2] == "error" else {})
     for arm, scenario in arms(auctionlab.load_scenario(name, world)).items():
         if scenario.prediction.type == "oracle" or (only and arm not in only):
             continue
@@ -116,11 +116,11 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=[], metavar="ARM", help="these arms, and no market")
     parser.add_argument("--tune", action="store_true")
     given = parser.parse_args()
+    pairs = (setting.split("=", 1) for setting in given.set)
+    changes = {key: yaml_text.parse(value.encode(), "--set") for key, value in pairs}
     if given.tune:
-        tune(given.scenario, given.only)
+        tune(given.scenario, changes, given.only)
     else:
-        pairs = (setting.split("=", 1) for setting in given.set)
-        changes = {key: yaml_text.parse(value.encode(), "--set") for key, value in pairs}
         compare(given.scenario, given.seeds, changes, given.only)
 
 

@@ -20,7 +20,7 @@ from auctionlab.prediction.calibration import (
 )
 from auctionlab.prediction.predictor import Predictor
 from auctionlab.scenarios.schema import Scenario
-from auctionlab.simulator.pilots import Shown, run_pilot
+from auctionlab.simulator.pilots import Ranking, Shown, bid_spread, run_pilot
 from auctionlab.simulator.signals import Signals, places
 from auctionlab.simulator.world import World
 
@@ -34,9 +34,11 @@ _NEEDS_NO_FIT = {"ctr_bias", "cvr_bias", "retrain"}
 class Beliefs:
     """Never changed once made, so that forks can share them. Pairs of numbers are for CTR and CVR."""
 
-    def __init__(self, options: Any, seed: int) -> None:
+    def __init__(self, options: Any, seed: int, spread: float) -> None:
         self.options = options
         self.seed = seed
+        self.spread = spread
+        """How unsure the platform is of the bids that it will meet."""
         self._tables: tuple[World, Array] | None = None
         self._forget_calibration()
 
@@ -80,7 +82,7 @@ class Beliefs:
         """Tables of the source's own rates."""
         raise NotImplementedError
 
-    def _pilot(self, world: World, draws: np.random.Generator, scores: Array) -> tuple[Shown, Array]:
+    def _pilot(self, world: World, draws: np.random.Generator, ranking: Ranking) -> tuple[Shown, Array]:
         raise NotImplementedError
 
     def _table(self, world: World) -> Array:
@@ -109,7 +111,9 @@ class Beliefs:
         """A pilot that these beliefs rank, with the uncalibrated rates of its entries."""
         candidates, table = world.inventory.candidates, self._table(world)
         scores = self._calibrated(table, world, candidates).prod(axis=0) * values[candidates]
-        shown, rows = self._pilot(world, generator(self.seed, "calibration pilot", purpose), scores)
+        shown, rows = self._pilot(
+            world, generator(self.seed, "calibration pilot", purpose), Ranking(scores, self.spread)
+        )
         return shown, table[:, rows, shown.profiles]
 
     def _expectations(self, world: World, shown: Shown, rates: Array) -> list[tuple[Array, Array]]:
@@ -143,7 +147,7 @@ class Oracle(Beliefs):
 
     def introduced_to(self, world: World, values: Array, anew: bool) -> Self:
         if self._is_exact(world):
-            return type(self)(self.options, self.seed) if len(self.corrected_ads) else self
+            return type(self)(self.options, self.seed, self.spread) if len(self.corrected_ads) else self
         return super().introduced_to(world, values, anew)
 
     def _is_exact(self, world: World) -> bool:
@@ -152,15 +156,15 @@ class Oracle(Beliefs):
     def _rates(self, world: World) -> Array:
         return np.stack([world.ctr, world.cvr])
 
-    def _pilot(self, world: World, draws: np.random.Generator, scores: Array) -> tuple[Shown, Array]:
-        return run_pilot(world, _ORACLE_PILOT, draws, scores, exact=True)
+    def _pilot(self, world: World, draws: np.random.Generator, ranking: Ranking) -> tuple[Shown, Array]:
+        return run_pilot(world, _ORACLE_PILOT, draws, ranking, exact=True)
 
 
 class Trained(Beliefs):
     """A `Predictor` in service. It meets the truth only through pilots and the live log."""
 
-    def __init__(self, model: Predictor, world: World, seed: int) -> None:
-        super().__init__(model.options, seed)
+    def __init__(self, model: Predictor, world: World, seed: int, spread: float) -> None:
+        super().__init__(model.options, seed, spread)
         self.model = model
         self.signals = Signals.of(model.options, world.inventory, seed)
         self.has_learned = bool(world.ctr.size)
@@ -174,7 +178,7 @@ class Trained(Beliefs):
     def introduced_to(self, world: World, values: Array, anew: bool) -> Self:
         if not self.has_learned and world.ctr.size:
             model = type(self.model)(self.options)
-            return type(self)(model, world, self.seed).introduced_to(world, values, True)
+            return type(self)(model, world, self.seed, self.spread).introduced_to(world, values, True)
         # A platform that retrains gets no second pilot: it must find out for itself.
         if self.options.retrain and len(self.corrected_ads):
             return self
@@ -214,8 +218,8 @@ class Trained(Beliefs):
             )
         return np.stack(rates).astype(np.float32)
 
-    def _pilot(self, world: World, draws: np.random.Generator, scores: Array) -> tuple[Shown, Array]:
-        return run_pilot(world, self.options.calibration_requests, draws, scores)
+    def _pilot(self, world: World, draws: np.random.Generator, ranking: Ranking) -> tuple[Shown, Array]:
+        return run_pilot(world, self.options.calibration_requests, draws, ranking)
 
 
 def beliefs_for(scenario: Scenario, roster: Roster, world: World, earlier: "Policy | None") -> Beliefs:
@@ -235,9 +239,10 @@ def beliefs_for(scenario: Scenario, roster: Roster, world: World, earlier: "Poli
         )
         return beliefs.introduced_to(world, values, anew)
 
+    seed, spread = scenario.seed, bid_spread(scenario)
     if issubclass(model, Beliefs):
-        return model(options, scenario.seed).introduced_to(world, values, True)
+        return model(options, seed, spread).introduced_to(world, values, True)
     return remembered(
-        ("beliefs", scenario.seed, options, id(model), world, values),
-        lambda: Trained(model(options), world, scenario.seed).introduced_to(world, values, True),
+        ("beliefs", seed, spread, options, id(model), world, values),
+        lambda: Trained(model(options), world, seed, spread).introduced_to(world, values, True),
     )

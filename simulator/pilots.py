@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from auctionlab.common.arrays import Array
+from auctionlab.scenarios.distributions import drawn_per_request
+from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.world import World
 
 _DISTINCT_PAGES = 40_000
 _MOST_RANKED = 20_000_000
 _MOST_IMPRESSIONS = 400_000
-_BID_SPREAD = 0.3
-"""The log sd of multipliers in a ranked pilot, which stands for the many ways that bids may go."""
+_UNKNOWN_BIDS, _KNOWN_BIDS = 0.3, 0.001
+"""The log sd of multipliers in a ranked pilot: for the many ways that bids may go, or just to break ties."""
 
 
 @dataclass(frozen=True)
@@ -36,21 +38,41 @@ class Shown:
         ]
 
 
+@dataclass(frozen=True)
+class Ranking:
+    """A pilot's auction: each candidate's score for each profile, times a lognormal multiplier."""
+
+    scores: Array
+    spread: float
+
+
+def bid_spread(scenario: Scenario) -> float:
+    is_known = all(
+        group.rule.type == "truthful" and group.daily_budget is None and not drawn_per_request(group.value)
+        for group in scenario.advertisers.values()
+    )
+    return _KNOWN_BIDS if is_known else _UNKNOWN_BIDS
+
+
 def pilot_pages(
-    world: World, count: int, draws: np.random.Generator, scores: Array | None = None
+    world: World, count: int, draws: np.random.Generator, ranking: Ranking | None = None
 ) -> tuple[Array, Array]:
-    """Profiles, and their pages' candidates (slots × pages): at random, or ranked by noisy scores."""
+    """Profiles, and their pages' candidates (slots × pages): at random, or ranked."""
     candidates, profile_count = world.ctr.shape
     profiles = draws.integers(profile_count, size=count, dtype=np.int32)
     merit = draws.standard_normal((count, candidates), np.float32)
-    if scores is not None:
-        merit = np.exp(_BID_SPREAD * merit) * scores.T[profiles]
+    if ranking:
+        merit = np.exp(ranking.spread * merit) * ranking.scores.T[profiles]
     winners = world.lay_out(np.argsort(-merit, axis=1).T, draws)
     return profiles, np.ascontiguousarray(winners, np.int32)
 
 
 def run_pilot(
-    world: World, requests: int, draws: np.random.Generator, scores: Array | None = None, exact: bool = False
+    world: World,
+    requests: int,
+    draws: np.random.Generator,
+    ranking: Ranking | None = None,
+    exact: bool = False,
 ) -> tuple[Shown, Array]:
     """A pilot, and each entry's row in the world's tables. An `exact` one holds expected counts.
 
@@ -58,7 +80,7 @@ def run_pilot(
     """
     most = min(_DISTINCT_PAGES, max(2000, _MOST_RANKED // len(world.ctr)))
     repeats = -(-requests // min(most, _MOST_IMPRESSIONS // len(world.exposure)))
-    profiles, winners = pilot_pages(world, requests // repeats, draws, scores)
+    profiles, winners = pilot_pages(world, requests // repeats, draws, ranking)
     pages, slots = np.nonzero(winners.T >= 0)
     rows, seen_by = winners[slots, pages], profiles[pages]
     happen = np.multiply if exact else draws.binomial

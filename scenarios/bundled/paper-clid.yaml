@@ -1,5 +1,5 @@
 name: CLID against other ways to learn from the page
-description: Six ads take clicks from each other, and a model cannot see its neighbours when it serves. Bids are truthful.
+description: Six ads take clicks from each other, and a model cannot see them when it serves. Bids are truthful.
 seed: 1
 warmup_days: 0
 days: 4
@@ -16,6 +16,7 @@ prediction:
   pooling: attention
   pilot_requests: 40000
   steps: 400
+  regularization: 60
   calibrate_ads: false   # or the long calibration pilot would teach every model each ad's rates
 advertisers:
   shops:
@@ -24,10 +25,10 @@ advertisers:
     value: {dist: lognormal, mean: 20, sd: 6}
 mechanism: vcg
 variants:
-  pointwise: {prediction.type: pointwise}
-  listnet: {prediction.type: listnet}
-  listmle: {prediction.type: listmle}
+  pointwise: {prediction.type: pointwise, prediction.distillation: 0.3}
+  listnet: {prediction.type: listnet, prediction.distillation: 2}
+  listmle: {prediction.type: listmle, prediction.distillation: 0.03}
   pal: {prediction.type: pal}
   pridropout: {prediction.type: pridropout}
-  clid: {prediction.type: clid}
+  clid: {prediction.type: clid, prediction.distillation: 0.3}
   oracle: {prediction: oracle}
