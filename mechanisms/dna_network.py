@@ -25,7 +25,7 @@ _RATE = 6e-3
 _PROFILES_PER_STEP, _AUCTIONS_EACH, _ADS_PER_STEP = 32, 24, 1024
 _FIRST_TEMPERATURE, _LAST_TEMPERATURE = 0.3, 0.04
 _ORDER_LOSS_ENDS = 0.3
-_FIRST_RESERVE = 0.5
+_FIRST_RESERVE = 0.6
 """In typical bids. A reserve of 0 is a flat spot of revenue, which training would not leave."""
 _CONTENDERS = 3
 """How many ads beyond the slots take part in the relaxed sort."""
@@ -90,8 +90,10 @@ class RankNetwork(nn.Module):
         context = torch.cat([own, encoded, self.summarize(rivals)], dim=-1)
         log_factor, shift = self.shared(context).split(1, dim=-1)
         bonus_share = features[..., :1]
-        untrained = bonus_share - _FIRST_RESERVE * (1 - bonus_share)
+        untrained = bonus_share / 4 - _FIRST_RESERVE * (1 - bonus_share)
         intercepts = untrained + shift + self.offsets + self.by_line(context) / 4
+        # Only ratios between ads matter. Left free, their common level would rise just to sharpen the sort.
+        log_factor = log_factor - log_factor.mean(dim=1, keepdim=True)
         return torch.cat([(log_factor / 2).tanh().mul(2).exp(), intercepts], dim=-1)
 
 

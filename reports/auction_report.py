@@ -79,6 +79,8 @@ def _objective(results: Results) -> Section:
 
 def _frontiers(results: Results) -> Section:
     points, gains = results.frontier, results.frontier_gains
+    if points.groupby(["arm", "replication"]).revenue.nunique().max() == 1:  # nobody adapted
+        points, gains = (table[table.horizon == "long_run"] for table in (points, gains))
     text = (
         "Each line is one mechanism as its objective's weights move, with 95% intervals. "
         "Up and to the right is better."
@@ -88,25 +90,28 @@ def _frontiers(results: Results) -> Section:
     section.parts.extend(_frontier_figure(points, metric) for metric in varied)
     for world, own in points[points.world > 0].groupby("world"):
         changes = results.summary["arms"][own.arm.iloc[0]]["changes"]
-        keys = [key for key in changes if not key.startswith(("objective.", "mechanism."))]
-        listed = "; ".join(f"{key} {setting(changes[key]['variant'])}" for key in keys)
-        section.parts.append(f"World {world + 1} differs from the baseline's: {listed}.")
-    if len(gains):
-        rows: list[list[Cell | str]] = [
-            [
-                _panel_title(points, row["world"], row["horizon"]),
-                f"{row['mechanism']} against {row['against']}",
-                metric_label(row["figure"]),
-                Cell.of({key: None if pd.isna(row[key]) else row[key] for key in ("mean", "low", "high")}),
-            ]
-            for row in gains.to_dict("records")
-        ]
-        caption = (
-            "Gains at equal revenue, averaged along the second mechanism's frontier as far as the first can "
-            "match its revenue. Clicks are per request, and CTR per ad shown."
-        )
-        section.parts.append(Table(["", "Mechanisms", "Metric", "Gain"], rows, caption))
+        keys = dict.fromkeys(".".join(key.split(".")[:3]) for key in changes)
+        listed = ", ".join(key for key in keys if not key.startswith(("objective.", "mechanism.")))
+        section.parts.append(f"World {world + 1} differs from the baseline's in {listed}.")
+    section.parts.extend(_gain_table(points, own) for _, own in gains.groupby("metric", sort=False))
     return section
+
+
+def _gain_table(points: pd.DataFrame, gains: pd.DataFrame) -> Table:
+    pairs = gains.groupby(["world", "horizon", "mechanism", "against"], sort=False)
+    rows: list[list[Cell | str]] = [
+        [
+            _panel_title(points, world, horizon),
+            f"{mechanism} against {against}",
+            *map(Cell.of, own[["mean", "low", "high"]].replace({np.nan: None}).to_dict("records")),
+        ]
+        for (world, horizon, mechanism, against), own in pairs
+    ]
+    caption = (
+        "Gains at equal revenue, averaged along the second mechanism's frontier as far as the first can "
+        "match its revenue. CTR is per ad shown, and the rest per request."
+    )
+    return Table(["", "Mechanisms", *map(metric_label, gains.figure.unique())], rows, caption)
 
 
 def _panel_title(points: pd.DataFrame, world: int, horizon: str) -> str:

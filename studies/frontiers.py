@@ -52,15 +52,17 @@ def _points(
     scenario: Scenario, runs: Runs, changes: Mapping[str, dict[str, Any]]
 ) -> Iterator[dict[str, Any]]:
     worlds: list[dict[str, Any]] = []
-    lines: dict[str, list[dict[str, Any]]] = {}
+    lines: dict[str, dict[str, Any]] = {}
     first = scenario.first_long_run_day
     for name, own in changes.items():
         world = {key: v for key, v in own.items() if not key.startswith(("objective.", "mechanism."))}
         options = _under("mechanism", own)
         kind = options.get("type", scenario.mechanism.type)
-        for found, known in ((world, worlds), (options, lines.setdefault(kind, []))):
-            if found not in known:
-                known.append(found)
+        if world not in worlds:
+            worlds.append(world)
+        # A line takes its mechanism's name or, where other options took that, the name of its first arm.
+        line = next((line for line in lines if lines[line] == options), name if kind in lines else kind)
+        lines[line] = options
         weights = scenario.objective.model_dump() | _under("objective", own)
         for replication, (run, base) in enumerate(zip(runs[name], runs[BASELINE], strict=True)):
             windows = {"long_run": run.days.since(first)}
@@ -73,16 +75,18 @@ def _points(
                     "replication": replication,
                     "horizon": horizon,
                     "world": worlds.index(world),
-                    "mechanism": f"{kind} ({number + 1})" if (number := lines[kind].index(options)) else kind,
+                    "mechanism": line,
                     **{f"{weight}_weight": size for weight, size in weights.items()},
                     **{metric: float(levels[metric]) for metric in _KEPT},
                 }
 
 
 def _gains(points: pd.DataFrame, metric: str) -> Iterator[dict[str, Any]]:
-    """Each mechanism against each one named before it, paired by replication."""
+    """Each line of several arms against each line before it, paired by replication."""
     figures = [metric, "ctr"] if metric == "clicks" else [metric]
     for (against, old), (mechanism, new) in combinations(points.groupby("mechanism", sort=False), 2):
+        if new.arm.nunique() == 1:
+            continue
         by_replication = [
             gain_at_equal_revenue(
                 *(line[line.replication == r][["revenue", *figures]].to_numpy() for line in (new, old))
