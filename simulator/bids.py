@@ -129,13 +129,13 @@ def withdraw(
                     appearances += owner == sponsor
                 if not appearances:
                     continue
+            first_ad, last_ad = (candidate, candidate) if len(placed) == 1 else (0, placed.shape[1] - 1)
             for r in range(start, len(needed)):
                 owner = entry(owners, r)
                 if (sponsor == ANYONE or owner == sponsor) and needed[r] > remaining[owner]:
                     books[owner, BLOCKED] += 1
-                    needed[r] = 0
-                    for ad in range(placed.shape[1]) if len(placed) > 1 else range(candidate, candidate + 1):
-                        if entry(sponsors[side, ad], r) != owner:
+                    for ad in range(first_ad, last_ad + 1):
+                        if sponsors[side, ad, r if len(owners) > 1 else 0] != owner:
                             continue
                         if len(stale) and placed[0, ad, r] + placed[-1, ad, r] > 0:
                             decided = len(deciders) == 0
@@ -144,6 +144,7 @@ def withdraw(
                             stale[r] |= decided
                         for each_side in range(len(placed)):
                             truthful[each_side, ad, r] = placed[each_side, ad, r] = 0
+                    needed[r] = 0  # last, since with one side `cover` is `placed` itself
 
 
 @kernel
