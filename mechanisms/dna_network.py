@@ -141,8 +141,8 @@ def _loss(
     def line(ad: Tensor, at: Tensor, inverse: bool) -> tuple[Tensor, Tensor]:
         """The slope and intercept that decide each entry. Only that line has a gradient."""
         table = intercepts.detach().numpy().reshape(-1, *slopes.shape)
-        flat = (part.detach().expand_as(at).flatten().numpy() for part in (ad, at))
-        index = torch.from_numpy(active_lines(slopes.detach().numpy(), table, *flat, inverse))
+        owners, points = (part.detach().expand_as(at).flatten().numpy() for part in (ad, at))
+        index = torch.from_numpy(active_lines(slopes.detach().numpy(), table, owners, points, inverse))
         found = slopes.flatten().index_select(0, index % slopes.numel()), intercepts.index_select(0, index)
         return found[0].view_as(at), found[1].view_as(at)
 

@@ -92,8 +92,8 @@ class VirtualFeed(Mechanism):
         levels, shares = feed.steps(auctions, menu, scores, choice)
         order = choice.order
         own, rival = tie_priorities(auctions, order)
-        winner = (of_winners(entries, order) for entries in (auctions.sponsors[0], auctions.pcvr, scores))
-        prices = _threshold_prices(curves, levels, shares, *winner, own > rival)
+        sponsor, pcvr, score = (of_winners(e, order) for e in (auctions.sponsors[0], auctions.pcvr, scores))
+        prices = _threshold_prices(curves, levels, shares, sponsor, pcvr, score, own > rival)
         return feed.page(auctions, order, of_winners(choice.positions, order), prices, bids)
 
     def _terms(self, auctions: Auctions, bids: Array) -> tuple[Curves, Menu, Array]:

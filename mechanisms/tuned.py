@@ -106,7 +106,7 @@ class Ugsp(TunedGsp):
 
 @kernel
 def _scores(
-    bids: Array, slopes: Array, offsets: Array, rows: Array, profiles: Array, reserve: float
+    bids: Array, slopes: Array, offsets: Array, rows: Array, profiles: Array, reserve: np.float32
 ) -> Array:
     scores = np.empty(bids.shape, np.float32)
     stride = int(rows.shape[1] > 1)
@@ -120,7 +120,13 @@ def _scores(
 
 @kernel
 def _bids(
-    ads: Array, scores: Array, slopes: Array, offsets: Array, rows: Array, profiles: Array, reserve: float
+    ads: Array,
+    scores: Array,
+    slopes: Array,
+    offsets: Array,
+    rows: Array,
+    profiles: Array,
+    reserve: np.float32,
 ) -> Array:
     bids = np.zeros(ads.shape, np.float32)
     stride = int(rows.shape[1] > 1)

@@ -11,7 +11,7 @@ from auctionlab.common.cache import Arrays
 from auctionlab.prediction.networks import repeatable, run_in_tiles, train
 
 _WIDTH, _HEADS = 32, 4
-_STEPS, _PAGES_PER_STEP, _RATE = 2500, 192, 8e-3
+_STEPS, _PAGES_PER_STEP, _RATE = 3500, 256, 8e-3
 
 
 @dataclass(frozen=True)

@@ -127,8 +127,8 @@ def _frontier_figure(points: pd.DataFrame, metric: str) -> Markup:
                 arms = np.stack([arm[["revenue", metric]].to_numpy() for _, arm in line.groupby("arm")], 1)
                 arms = arms[:, arms[..., 1].mean(axis=0).argsort()]
                 across, up = half_width(arms).T if len(arms) > 1 else (None, None)
-                style = {"marker": "o", "markersize": 4, "elinewidth": 0.7, "color": colour[mechanism]}
-                axes.errorbar(*arms.mean(axis=0).T, xerr=across, yerr=up, **style)
+                revenue, other = arms.mean(axis=0).T
+                axes.errorbar(revenue, other, up, across, "o-", ms=4, elinewidth=0.7, color=colour[mechanism])
             axes.set(title=_panel_title(points, world, horizon), xlabel="Revenue per request")
         figure.panels[0].set(ylabel=f"{metric_label(metric)} per request")
         figure.legend({shortened(mechanism): shade for mechanism, shade in colour.items()})

@@ -28,7 +28,7 @@ _CASES = {
     "saving": "The largest price cut with no click lost",
     "lost_by_raising": "A higher bid that wins less",
 }
-_MEANINGS = [
+_MEANINGS: list[list[Cell | str]] = [
     ["Regret", "Utility gained by the best misreport, averaged over all sponsors and auctions."],
     ["Regret ÷ utility", "Summed regret over the summed utility of truthful bids (ru)."],
     ["Psi value", "Clicks gained by the best misreport whose price stays below the value, over all clicks."],
@@ -56,9 +56,7 @@ def audit_report(results: Results) -> str:
         "predictions, and budgets play no part. A search can miss a gain, so regret is a lower bound."
     )
     sections = [
-        Section(
-            "The figures", [Table(head, rows), method, Table(["Figure", "Meaning"], [*map(list, _MEANINGS)])]
-        ),
+        Section("The figures", [Table(head, rows), method, Table(["Figure", "Meaning"], _MEANINGS)]),
         *(_worst_cases(name, arm, results.curves) for name, arm in arms.items() if arm["worst_cases"]),
     ]
     if results.groups.group.nunique() > 1:

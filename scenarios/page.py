@@ -10,7 +10,7 @@ from auctionlab.scenarios.registry import entries
 from auctionlab.scenarios.section import Number, Rate, Section, mistake
 
 MOST_POSITIONS = 12
-MOST_LIST_ENTRIES = 50_000_000
+MOST_LIST_ENTRIES = 16_000_000
 Effect = Annotated[Number, Field(ge=-2, le=2)]
 
 

@@ -123,8 +123,8 @@ def with_feed(world: World, scenario: Scenario) -> World:
     def build() -> FeedWorld:
         slots = np.array(scenario.page.slots, np.float32)
         traits, ctr, gmv = _organic_items(feed, seed, world.inventory.user_traits, len(slots) - 1)
-        items = {"organic_traits": traits, "organic_ctr": ctr, "organic_gmv": gmv}
-        to_come = dict.fromkeys(("ad_rates", "page_gmv", "gmv_without_ad"), np.empty(0))
+        items: dict[str, Any] = {"organic_traits": traits, "organic_ctr": ctr, "organic_gmv": gmv}
+        to_come: dict[str, Any] = dict.fromkeys(("ad_rates", "page_gmv", "gmv_without_ad"), np.empty(0))
         draft = FeedWorld(**vars(world), feed=feed, slots=slots, **items, **to_come)
         ad, organic, alone = tabulated(draft.page_rates, len(slots), world.ctr.shape)
         page_gmv = np.einsum("ijcp,ip->jcp", organic, gmv)

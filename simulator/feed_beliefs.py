@@ -26,11 +26,13 @@ def with_lists(catalog: Catalog, world: World, scenario: Scenario, earlier: Cata
     if not isinstance(world, FeedWorld):
         return catalog
     length, shape = len(world.slots), world.ctr.shape
-    items = {"organic_features": world.organic_traits, "organic_gmv": world.organic_gmv}
+    items = world.organic_traits, world.organic_gmv
     knows_truth = scenario.prediction.type == "oracle" or getattr(scenario.mechanism, "is_oracle", False)
     if knows_truth or not world.ctr.size:
-        rates = remembered(("true lists", world), lambda: tabulated(world.page_rates, length, shape))
-        return replace(catalog, lists=Lists(*rates, world.organic_ctr, world.cvr, **items))
+        ad, organic, alone = remembered(
+            ("true lists", world), lambda: tabulated(world.page_rates, length, shape)
+        )
+        return replace(catalog, lists=Lists(ad, organic, alone, world.organic_ctr, world.cvr, *items))
 
     basis, known = digest(scenario.page, scenario.prediction, scenario.users.response), None
     if earlier and earlier.lists:
@@ -43,7 +45,7 @@ def with_lists(catalog: Catalog, world: World, scenario: Scenario, earlier: Cata
         return (*rates, (alone / world.slots)[:, :-1].T)
 
     ad, organic, alone, pointwise = remembered(("lists", world, catalog.pctr, models), predict)
-    lists = Lists(ad, organic, alone, pointwise, catalog.pcvr, **items, models={basis: models})
+    lists = Lists(ad, organic, alone, pointwise, catalog.pcvr, *items, {basis: models})
     return replace(catalog, lists=lists)
 
 

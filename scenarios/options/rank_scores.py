@@ -8,7 +8,7 @@ from auctionlab.scenarios.options.learned import LearnedOptions
 from auctionlab.scenarios.registry import built_in
 from auctionlab.scenarios.section import Count, Money, NonNegative, Number, mistake
 
-MOST_LINES = 250_000_000
+MOST_LINES = 120_000_000
 
 
 class RankScoreOptions(LearnedOptions):
