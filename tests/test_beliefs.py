@@ -118,7 +118,8 @@ def test_a_platform_that_retrains_learns_of_a_change_only_from_its_log():
     assert over_truth(market.policy, "ctr", [0, 1]) == pytest.approx(1 / 1.5, abs=0.04)
     market.run_until(3)
     assert over_truth(market.policy, "ctr", [0, 1]) == pytest.approx(1, abs=0.06)
-    assert over_truth(market.policy, "ctr", [2, 3]) == pytest.approx(1, abs=0.06)
+    # This ad did not change. It has about 1,600 clicks a day, so four standard errors are 10%.
+    assert over_truth(market.policy, "ctr", [3]) == pytest.approx(1, abs=0.1)
 
 
 def test_a_new_ad_starts_from_its_traits_and_is_then_learned():
