@@ -101,7 +101,8 @@ def throughput() -> None:
 def bidders() -> None:
     cases: dict[str, Changes] = {}
     for name, entry in sorted(registry.entries("bidder").items(), key=lambda item: item[0] != "truthful"):
-        rule = {"type": name, "multiplier": 0.9} if name == "fixed" else name
+        needs = {"fixed": {"multiplier": 0.9}, "frozen": {"multipliers": [0.9] * 30}}
+        rule = {"type": name, **needs.get(name, {})}
         objective = getattr(entry.options, "objective", None)
         cases[name] = {GROUP + "bidder": rule} | (
             PACED | {GROUP + "bidder": rule, GROUP + "objective": objective} if objective else {}
