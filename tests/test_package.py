@@ -76,3 +76,21 @@ def test_a_wheel_holds_all_that_a_run_needs(tmp_path):
         [sys.executable, "-c", code], cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}
     )
     assert printed.decode().startswith(str(site))
+
+
+def test_a_kernel_is_compiled_again_when_a_helper_in_another_file_changes(tmp_path):
+    header = "from auctionlab.common.arrays import inline, kernel\n"
+    (tmp_path / "outer.py").write_text(
+        f"{header}from helper import inner\n@kernel\ndef outer(): return inner()"
+    )
+    answers = []
+    for answer in (1, 22):
+        (tmp_path / "helper.py").write_text(f"{header}@inline\ndef inner(): return {answer}")
+        answers.append(
+            int(
+                subprocess.check_output(
+                    [sys.executable, "-c", "import outer; print(outer.outer())"], cwd=tmp_path
+                )
+            )
+        )
+    assert answers == [1, 22]
