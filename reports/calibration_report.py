@@ -47,7 +47,7 @@ def calibration_report(results: Results) -> str:
         sections.append(Section("About the file", summary["remarks"]))
     sections += [_response(summary["held_out"]["signal"], tables.get("positions")), _advertisers(tables)]
     checks: list[list[Cell | str]] = [
-        [label, *map(Cell, cells), Cell(fit, tone=1 if fit == "good" else -1)]
+        [label, *map(Cell, cells), Cell(fit, tone=(fit == "good") - (fit == "poor"))]
         for label, *cells, fit in _checks(summary)
     ]
     return render(
@@ -91,7 +91,7 @@ def _checks(summary: Mapping[str, Any]) -> list[list[str]]:
         else:
             cells = [percent(figure["real"], False), percent(figure["simulated"], False), "", ""]
             label += "" if figure["held_out_only"] else " (all days)"
-        rows.append([label, *cells, "good" if figure["good"] else "poor"])
+        rows.append([label, *cells, figure["fit"]])
     return rows
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,7 +47,9 @@ def groups_or_table(advertisers: Any) -> Any:
         path = scenario_folder.get() / Path(advertisers).expanduser()
         return as_groups(read_advertisers(path, Spelling(), needs_values=True))
     except InputError as error:
-        raise mistake(str(error).partition(" Say which with --")[0].partition(", or see --")[0]) from None
+        # A scenario has no options for spelling, so advice that names one is replaced.
+        cause, advice = re.subn(r"\. [A-Z][^.]*--.*", ".", str(error))
+        raise mistake(cause + " Correct it, and save it as xlsx or as UTF-8 with commas." * advice) from None
 
 
 def as_groups(advertisers: Iterable[Terms]) -> dict[str, dict[str, Any]]:

@@ -101,5 +101,10 @@ def _note_losses(completer: Completer, requests: Array, grid: Grid, width: int, 
             f"In {repeated:.2%} of the impressions the advertiser already stood higher on the page. An "
             "advertiser has one ad in a simulated auction: map advertiser_id to the ad's id to keep them all."
         )
+    deepest = np.maximum.reduceat(log.position, log.starts[:-1])[requests]
+    if (gaps := 1 - impressions / deepest.sum()) > 0.02:
+        notes.remarks.append(
+            f"{gaps:.0%} of the positions above a page's last ad are empty. A simulated page closes up."
+        )
     if completer.has_losers and np.diff(log.starts).max() > width:
         notes.remarks.append(f"Only the {width} best-ranked candidates of a request compete.")

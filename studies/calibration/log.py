@@ -204,14 +204,14 @@ def _requests(cells: Cells, position: Array, notes: Notes) -> tuple[Array, Array
         return request, None
     began = np.full(request.max() + 1, np.iinfo(np.int64).max)
     np.minimum.at(began, request, times)
+    far = abs(times - int(np.median(began))) > MOST_DAYS // 2 * SECONDS_PER_DAY * _MICROSECONDS
+    cells.refuse(far, "timestamp", f"this is over {MOST_DAYS // 2} days from the log's middle. Correct it.")
     if "pages" not in notes.assumed:
         late = times - began[request] > _LONGEST_REQUEST_HOURS * 3600 * _MICROSECONDS
         cause = (
             f"a row over {_LONGEST_REQUEST_HOURS} hours earlier has this id too. Give each request its own."
         )
         cells.refuse(late, "request_id", cause)
-    far = abs(times - int(np.median(began))) > MOST_DAYS // 2 * SECONDS_PER_DAY * _MICROSECONDS
-    cells.refuse(far, "timestamp", f"this is over {MOST_DAYS // 2} days from the log's middle. Correct it.")
     order = np.argsort(began, stable=True)
     return _inverse(order)[request], began[order]
 

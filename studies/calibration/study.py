@@ -90,6 +90,10 @@ def _fit(
             values.logged_values(log, periods.cut, len(names)),
         )
         terms = values.infer_terms(sample, costs, budgets, logged, given, options.objective, notes)
+    if "bid" not in log and "price" not in log:
+        notes.assumed |= {
+            topic: notes.fitted.pop(topic) for topic in ("values", "targets") if topic in notes.fitted
+        }
     notes.assumed["other forces"] = "No conversion delay, fatigue, entry or exit."
     data["advertisers"] = as_groups(terms)
     scenario = validated(data, folder)

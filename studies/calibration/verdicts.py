@@ -28,17 +28,17 @@ _TOO_NOISY = 0.1
 
 
 def judge(figures: Mapping[str, Any], notes: Notes) -> str:
-    """Mark each comparison as good or not. Returns good, poor, no signal, or unchecked."""
+    """Give each comparison its `fit`. Returns good, poor, no signal, or unchecked."""
     for name, tolerance in TOLERANCES.items():
         if figure := figures.get(name):
             miss = abs(figure.get("error", figure.get("gap")))
             chance = 3 * figure["noise"] if "error" in figure else 2 * figure["noise"]
-            figure["good"] = bool(miss <= max(tolerance, chance))
+            figure["fit"] = _fit(miss <= tolerance, miss <= chance)
     if spread := figures.get("day_to_day"):
         ratio = (spread["real"] + 1e-3) / (spread["simulated"] + 1e-3)
         below = fdtr(spread["real_days"] - 1, spread["simulated_days"] - 1, ratio**2)
-        spread["good"] = bool(0.5 <= ratio <= 2 or 0.005 < below < 0.995)
-    missed = [LABELS[name] for name in LABELS if name in figures and not figures[name]["good"]]
+        spread["fit"] = _fit(2 / 3 <= ratio <= 1.5, 0.005 < below < 0.995)
+    missed = [LABELS[name] for name in LABELS if name in figures and figures[name]["fit"] == "poor"]
     if missed:
         notes.warnings.insert(0, f"The fit is poor on held-out data: {'; '.join(missed)}.")
     level = figures.get("revenue") or figures.get("clicks")
@@ -63,4 +63,8 @@ def judge(figures: Mapping[str, Any], notes: Notes) -> str:
         return "poor"
     if "revenue" not in figures and found and not any(found):
         return "no signal"
-    return "good" if (level and level["noise"] <= _TOO_NOISY) or any(found) else "unchecked"
+    return "good" if (level["noise"] <= _TOO_NOISY if level else any(found)) else "unchecked"
+
+
+def _fit(is_close: bool, is_within_chance: bool) -> str:
+    return "good" if is_close else "within chance" if is_within_chance else "poor"
