@@ -16,6 +16,7 @@ class Balanced(Bidder):
     sees = "slot_prices"
 
     def start(self) -> None:
+        self.takes_turns = self.options.moves == "one"
         self.balanced = np.ones(len(self.goals))
         self.budget = BudgetPacer(np.zeros(len(self.goals)), Descent(len(self.goals), 1.0))
 
@@ -25,6 +26,6 @@ class Balanced(Bidder):
         utility = slots[:, None] * (1 - prices)
         above = np.append(2 * slots[0], slots[:-1])
         bids = 1 - utility.max(axis=0).clip(min=0) / above[utility.argmax(axis=0)]
-        movers = slice(None) if self.options.moves == "all" else feedback.key % len(bids)
+        movers = feedback.has_turn if self.takes_turns else slice(None)
         self.balanced[movers] = bids[movers].clip(min=1e-6)
         self.multiplier = np.exp(self.budget.limit(np.log(self.balanced), feedback))

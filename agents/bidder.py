@@ -72,6 +72,8 @@ class Feedback:
     """For a rule whose `sees` is "slot_prices": slots × advertisers, as multiples of the truthful bid."""
     slots: Array | None = None
     """The slots' CTR factors, beside `slot_prices`."""
+    has_turn: Array | None = None
+    """For a rule that `takes_turns`: true for one such advertiser in the whole market, drawn each round."""
 
 
 class Bidder:
@@ -83,6 +85,7 @@ class Bidder:
 
     Options: ClassVar[type[BidderOptions]] = BidderOptions
     sees: ClassVar[Literal["nothing", "results", "landscape", "slot_prices"]] = "results"
+    takes_turns = False
 
     def __init__(self, options: Any, goals: Goals) -> None:
         self.options = options

@@ -27,6 +27,9 @@ class Forecasts(Protocol):
 
     def slot_prices(self, sponsors: Array) -> tuple[Array, Array]: ...
 
+    @property
+    def mover(self) -> int: ...
+
 
 @dataclass
 class Moment:
@@ -95,6 +98,8 @@ class Team:
         elif rule.sees == "slot_prices":
             feedback.slots, prices = moment.forecasts.slot_prices(ids)
             feedback.slot_prices = prices / self.belief
+        if rule.takes_turns:
+            feedback.has_turn = ids == moment.forecasts.mover
         rule.update(feedback)
         if self.tilts and (factors := self.tilts.probes(moment.round)) is not None:
             self.tilts.update(moment.forecasts.landscape(ids, factors, self.tilts.log_tilt.shape[1]))

@@ -21,8 +21,8 @@ Arrays = dict[str, np.ndarray]
 Built = TypeVar("Built")
 _COMPUTING_FOLDERS = ("studies", "simulator", "agents", "mechanisms", "prediction", "scenarios", "common")
 _CHECKSUM_BYTES = 32
-_MOST_REMEMBERED = 24
-_recent: dict[str, Any] = {}
+_FEWEST_REMEMBERED, _MOST_REMEMBERED, _MOST_REMEMBERED_BYTES = 6, 24, 2**29
+_recent: dict[str, tuple[Any, int]] = {}
 _used: dict[Path, None] = {}
 
 
@@ -114,7 +114,15 @@ def _read(path: Path) -> Arrays | None:
 def remembered(inputs: Any, build: Callable[[], Built]) -> Built:
     """What `build` gives for `inputs`, shared by the few latest callers in this process."""
     name = digest(inputs)
-    _recent[name] = _recent.pop(name) if name in _recent else build()
-    if len(_recent) > _MOST_REMEMBERED:
+    if name in _recent:
+        _recent[name] = _recent.pop(name)
+    else:
+        built = build()
+        parts = getattr(built, "__dict__", {}).values()
+        _recent[name] = built, sum(part.nbytes for part in parts if isinstance(part, np.ndarray))
+    while len(_recent) > _MOST_REMEMBERED or (
+        len(_recent) > _FEWEST_REMEMBERED
+        and sum(size for _, size in _recent.values()) > _MOST_REMEMBERED_BYTES
+    ):
         del _recent[next(iter(_recent))]
-    return _recent[name]
+    return _recent[name][0]

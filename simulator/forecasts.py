@@ -1,60 +1,81 @@
 """What the platform tells advertisers about other bids, from a fresh sample of its traffic."""
 
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from auctionlab.common.arrays import Array
+from auctionlab.common.errors import InputError
 from auctionlab.common.keys import derive_all, key
 from auctionlab.mechanisms.counterfactual import Counterfactual
 from auctionlab.mechanisms.landscape import Landscape, landscape
 from auctionlab.mechanisms.position import PositionAuction
 from auctionlab.mechanisms.slot_prices import slot_prices
 from auctionlab.simulator.bids import Bids
-from auctionlab.simulator.exchange import Exchange
-from auctionlab.simulator.traffic import UserBase
+
+if TYPE_CHECKING:
+    from auctionlab.simulator.market import Market
 
 _FEWEST_ENTRANTS = 6144
 _ENTRANTS_PER_ADVERTISER = 192
 _MOST_ENTRIES = 2**22
+_SLOT_PRICE_EFFORT = 1 / 8
 
 
 class Forecasts:
-    """Samples at today's bids and budgets. Their size is bounded, however much traffic there is."""
+    """One round's samples, which all groups share. Their size is bounded, however much traffic there is."""
 
-    def __init__(
-        self,
-        exchange: Exchange,
-        users: UserBase,
-        multipliers: Array,
-        participation: Array,
-        *purpose: int | str,
-    ) -> None:
-        self._exchange = exchange
-        self._users = users
-        self._multipliers = multipliers
-        self._participation = participation
+    def __init__(self, market: "Market", purpose: str, askers: int | None = None) -> None:
+        """`askers` is how many advertisers a landscape is for: by default, all whose rule can ask."""
+        self._market = market
         self._purpose = purpose
+        self._askers = askers
 
-    def landscape(self, sponsors: Array, factors: Array, segments: int = 1, effort: float = 1) -> Landscape:
-        return landscape(self._sample(len(sponsors), effort), sponsors, factors, segments)
+    def landscape(self, sponsors: Array, factors: Array, segments: int = 1) -> Landscape:
+        return landscape(self._landscape_sample, sponsors, factors, segments)
 
     def slot_prices(self, sponsors: Array) -> tuple[Array, Array]:
         """The slots' factors, and what each would cost each sponsor as a multiple of its truthful bid."""
-        sample = self._sample(len(sponsors), 1 / 8)
-        assert isinstance(sample.mechanism, PositionAuction)
-        return sample.auctions.slots.astype(float), slot_prices(
-            sample.mechanism, sample.auctions, sample.bids, sample.truthful
-        )[:, sponsors]
+        return self._market.exchange.policy.catalog.slots.astype(float), self._slot_prices[:, sponsors]
+
+    @cached_property
+    def mover(self) -> int:
+        """The one advertiser whose turn it is, among all in the market whose rule takes turns."""
+        population = self._market.population
+        ids = np.concatenate([team.ids for team in population.teams.values() if team.rule.takes_turns])
+        ids = ids[population.present[ids]]
+        draws = derive_all(self._key("turn"), population.roster.keys[ids])
+        return int(ids[draws.argmin()]) if len(ids) else -1
+
+    @cached_property
+    def _landscape_sample(self) -> Counterfactual:
+        teams = self._market.population.teams.values()
+        askers = sum(len(team.ids) for team in teams if team.rule.sees == "landscape" or team.tilts)
+        return self._sample(self._askers or askers, 1)
+
+    @cached_property
+    def _slot_prices(self) -> Array:
+        sample = self._sample(len(self._market.policy.roster), _SLOT_PRICE_EFFORT)
+        if not isinstance(sample.mechanism, PositionAuction):
+            raise InputError("bidder: slot prices are known only under a position auction such as gsp.")
+        return slot_prices(sample.mechanism, sample.auctions, sample.bids, sample.truthful)
+
+    def _key(self, name: str) -> int:
+        market = self._market
+        return key(market.luck, market.request_luck, name, market.round)
 
     def _sample(self, askers: int, effort: float) -> Counterfactual:
-        policy, ledger = self._exchange.policy, self._exchange.ledger
+        market = self._market
+        policy, ledger, population = market.exchange.policy, market.exchange.ledger, market.population
         sides, candidates, _ = policy.catalog.sponsors.shape
+        entries = max(1, sides * candidates)
         entrants = max(_FEWEST_ENTRANTS, _ENTRANTS_PER_ADVERTISER * askers) * effort / policy.mechanism.cost
-        askers_per_request = askers * min(1, max(1, sides * candidates) / len(policy.roster))
-        size = max(16, min(entrants / askers_per_request, _MOST_ENTRIES / max(1, sides * candidates)))
-        requests = self._users.requests(derive_all(key(*self._purpose), np.arange(int(size))))
-        participation = self._participation if self._participation.min() < 1 else None
+        askers_per_request = askers * min(1, entries / len(policy.roster))
+        size = int(max(16, min(entrants / askers_per_request, _MOST_ENTRIES / entries)))
+        requests = market.traffic.users.requests(derive_all(self._key(self._purpose), np.arange(size)))
+        participation = population.participation if population.participation.min() < 1 else None
         auctions, truthful = policy.offer(requests, participation)
-        bids = Bids.place(
-            auctions, truthful, self._multipliers, ledger.remaining, np.zeros_like(ledger.round)
-        )
+        unread_books = np.zeros_like(ledger.round)
+        bids = Bids.place(auctions, truthful, population.multipliers, ledger.remaining, unread_books)
         return Counterfactual(policy.mechanism, auctions, bids.placed, bids.truthful)

@@ -109,12 +109,6 @@ class Market(mesa.Model):
             self.traffic.conversion_factor,
         )
 
-    def forecasts(self, purpose: str) -> Forecasts:
-        bids = self.population.multipliers, self.population.participation
-        return Forecasts(
-            self.exchange, self.traffic.users, *bids, self.luck, self.request_luck, purpose, self.round
-        )
-
     def _blocks(self, hour: int) -> Iterator[tuple[Requests, Array | None]]:
         wear = self.forces.get(Wear)
         for requests in self.traffic.blocks(hour, self.block_size or self.exchange.block_size()):
@@ -174,7 +168,7 @@ class Market(mesa.Model):
                 budget=ledger.budget,
                 budget_left=ledger.remaining,
                 day_left=self.traffic.shares_left[self.round % self.rounds_per_day],
-                forecasts=self.forecasts("landscape"),
+                forecasts=Forecasts(self, "landscape"),
             )
         )
 

@@ -34,6 +34,9 @@ def refusal(design: Design, experiment: Experiment, base: Scenario, treatment: S
     if key := outside(_PER_REQUEST):
         arms = "Treated and control users" if design.type == "user_split" else "Treated and control periods"
         return f"{arms} share one set of advertisers and one market, so {key} cannot differ between them."
+    sees = {group.rule.implementation().sees for group in base.advertisers.values()}
+    if design.type == "user_split" and "slot_prices" in sees:
+        return "Balanced bidders need one set of slot prices, and a split of users gives two."
     own_model = base.prediction != treatment.prediction and (
         treatment.prediction.retraining or base.prediction.retraining
     )

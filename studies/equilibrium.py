@@ -4,6 +4,7 @@ import numpy as np
 
 from auctionlab.agents.roster import Roster
 from auctionlab.common.arrays import Array
+from auctionlab.simulator.forecasts import Forecasts
 from auctionlab.simulator.market import Market
 from auctionlab.studies.estimates import ratio
 from auctionlab.studies.records import Days, stacked
@@ -28,7 +29,8 @@ class Deviations:
         present = np.flatnonzero(market.population.present)
         if market.round not in self.rounds or not len(present):
             return
-        view = market.forecasts("equilibrium").landscape(present, FACTORS[:, None].repeat(len(present), 1))
+        forecasts = Forecasts(market, "equilibrium", len(present))
+        view = forecasts.landscape(present, FACTORS[:, None].repeat(len(present), 1))
         look = np.zeros((5, len(FACTORS), len(market.population.present)))
         look[..., present] = (
             view.value,

@@ -126,15 +126,24 @@ def test_list_and_show(command):
     ("failure", "status"), [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "No space left on device"), 1)]
 )
 def test_a_run_that_fails_leaves_earlier_results_whole(command, tmp_path, monkeypatch, failure, status):
-    command("run", "market.yaml", "--jobs", "1", "--log")
+    command("run", "market.yaml", "--jobs", "1", "--log", "--out", "out")
     before = contents(tmp_path)
 
     def fail(results):
         raise failure
 
     monkeypatch.setitem(folders._REPORTS, auctionlab.Results, fail)
-    assert command("run", "market.yaml", "--jobs", "1", "--set", "seed=2")[0] == status
+    assert command("run", "market.yaml", "--jobs", "1", "--set", "seed=2", "--out", "out")[0] == status
     assert contents(tmp_path) == before
+
+
+def test_without_out_a_run_replaces_nothing(command, tmp_path):
+    for seed in (1, 2):
+        command("run", "market.yaml", "--jobs", "1", "--set", f"seed={seed}")
+    assert [
+        auctionlab.load_results(tmp_path / "results" / name).summary["seed"]
+        for name in ("market", "market-2")
+    ] == [1, 2]
 
 
 def test_a_new_run_replaces_its_own_files_and_no_others(command, tmp_path):

@@ -74,6 +74,20 @@ def test_balanced_bidders_who_move_at_once_cycle(money, profile):
     assert "every 2 rounds" in arm["settling"]["detail"]
 
 
+def test_balanced_bidders_in_groups_of_their_own_still_move_one_at_a_time():
+    groups = {f"g{value}": {"value": value, "bidder": "balanced"} for value in (161, 160, 159, 100)}
+    market = auctionlab.Market(
+        auctionlab.load_scenario(
+            adapting({"mechanism": "gsp", "page.slots": [1, 2 / 3, 1 / 3], "advertisers": groups})
+        )
+    )
+    played = []
+    for _ in range(100):
+        market.step()
+        played.append(market.population.multipliers[:, 0].copy())
+    assert (np.diff(played, axis=0) != 0).sum(axis=1).max() == 1
+
+
 @pytest.mark.parametrize(("bidders", "money"), [(2, 1), (3, 0.01), (5, 3000)])
 @pytest.mark.parametrize("mechanism", ["vcg", "first_price"])
 def test_roi_bidders_pay_all_their_value(mechanism, bidders, money):
