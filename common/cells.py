@@ -20,6 +20,8 @@ _GROUPING = " \u00a0\u202f'\u2019"
 _EPOCH_UNITS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 """In microseconds."""
 _YEARS_1990_TO_2100 = (6.3e14, 4.1e15)
+_SERIAL_DAYS = (32_874, 73_051)
+"""The same years, as a spreadsheet counts days."""
 _OFFSET = r":\d\d(\.\d+)?\s*(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)$"
 
 
@@ -51,8 +53,12 @@ class Column:
 
     def bare(self) -> pa.Array:
         """Text without signs of units, and null where it stands for a missing value."""
-        text = pc.if_else(pc.is_in(self.cells, _MISSING), None, self.cells)
-        return pc.replace_substring(pc.utf8_trim(text, _UNITS), "\u2212", "-")
+        return pc.replace_substring(pc.utf8_trim(self.without_missing().cells, _UNITS), "\u2212", "-")
+
+    def without_missing(self) -> "Column":
+        """With null for words such as NULL."""
+        cells = pc.if_else(pc.is_in(self.cells, _MISSING), None, self.cells) if self.is_text else self.cells
+        return Column(self.sheet, self.index, cells, self.rows)
 
     def is_numeric(self) -> bool:
         if not self.is_text:
@@ -133,6 +139,9 @@ class Column:
     def _counted_times(self, spelling: Spelling) -> pd.DatetimeIndex:
         counts = self.numbers(spelling.decimal or ("," if "," in str(self.cells[0]) else "."))
         self.refuse(np.isnan(counts), "is not a time.")
+        is_serial = _SERIAL_DAYS[0] < counts.min() <= counts.max() < min(_SERIAL_DAYS[1], counts.min() + 1000)
+        if is_serial and not spelling.date_format:
+            return pd.to_datetime(counts, unit="D", origin="1899-12-30").round("ms")
         earliest, latest = _YEARS_1990_TO_2100
         likely = [unit for unit, size in _EPOCH_UNITS.items() if earliest < counts[0] * size < latest]
         looks_like_a_date = re.fullmatch(r"20\d\d[01]\d[0-3]\d(\d\d){0,3}", f"{counts[0]:.0f}")

@@ -25,6 +25,7 @@ _OTHER_NAMES = {
     "budget": "daily_budget",
     "target": "target_roas",
 }
+_COMMENTS = ("note", "comment", "remark", "description")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
@@ -97,7 +98,7 @@ def read_advertisers(source: "Path | pd.DataFrame", spelling: "Spelling", needs_
             raise InputError(f"{sheet.label}: two columns give the {ours}. Delete '{name}' or the other.")
         if ours:
             columns[ours] = Column(sheet, index, cells, rows)
-        elif plain(name) and plain(name) not in ("note", "notes", "comment", "comments"):
+        elif plain(name) and plain(name).removesuffix("s") not in _COMMENTS:
             raise InputError(f"{sheet.label}: column '{name}' is unknown. {suggest(name, COLUMNS)}")
     for needed in ("name", "value")[: 1 + needs_values]:
         if needed not in columns:
@@ -106,6 +107,8 @@ def read_advertisers(source: "Path | pd.DataFrame", spelling: "Spelling", needs_
     columns["name"].refuse(columns["name"].cells.is_null(), "is no name. Fill it in, or delete the row.")
     names = [_unguarded(name) for name in columns["name"].labels().to_pylist()]
     columns["name"].refuse(pd.Index(names).duplicated(), "stands in an earlier row too. Keep one.")
+    if plain(names[-1]) in ("total", "grandtotal", "sum"):
+        columns["name"].refuse(rows == rows[-1], "looks like a row of totals. Delete it, or move it up.")
     mark = decimal_mark([columns[key] for key in NUMBERS if key in columns], spelling)
     numbers = {key: columns[key].numbers(mark) for key in NUMBERS if key in columns}
     targets = np.zeros(len(rows), int)

@@ -263,3 +263,14 @@ def test_a_scenario_that_calibrate_did_not_write_is_not_overwritten(log, tmp_pat
     (tmp_path / "scenario.yaml").write_text("mine")
     with pytest.raises(InputError, match="would be overwritten"):
         auctionlab.calibrate(log, out=tmp_path)
+
+
+def test_a_low_position_on_a_strong_page_is_not_taken_for_a_good_position():
+    """Keen users lift every ad's CTR, so at one noisy pCTR an ad lower down has the keener user."""
+    draws, pages = np.random.default_rng(4), 60_000
+    ctr = 0.15 * draws.lognormal(0, 0.5, (pages, 1)) * np.ones(2)
+    pctr = -np.sort(-(ctr * draws.lognormal(0, 0.3, ctr.shape)).clip(max=1))
+    clicked = draws.random(ctr.shape) < ctr * [1, 0.5]
+    log = {"request_id": np.arange(2 * pages) // 2, "position": [1, 2] * pages}
+    fit = auctionlab.calibrate(pd.DataFrame(log | {"pctr": pctr.ravel(), "clicked": clicked.ravel()}))
+    assert fit.scenario["page"]["slots"] == pytest.approx([1, 0.5], rel=0.05)

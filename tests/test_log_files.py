@@ -87,6 +87,9 @@ SAVED = {
     "month names": text(date_format="%d %b %Y %H:%M:%S"),
     "offsets": text(CLEAN.assign(timestamp=TIMES.tz_localize("UTC").tz_convert("Asia/Tokyo"))),
     "milliseconds since 1970": text(CLEAN.assign(timestamp=TIMES.as_unit("ms").asi8)),
+    "a spreadsheet's days": text(
+        CLEAN.assign(timestamp=(TIMES - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1))
+    ),
     "rows in reverse": text(CLEAN[::-1]),
     "an index column": CLEAN.to_csv(),
 }

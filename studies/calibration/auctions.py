@@ -62,6 +62,11 @@ def note_gaps(log: Log, mechanism: PositionOptions, notes: Notes) -> None:
             f"No losing bids: up to {RIVALS} losers a request are drawn from the winners of like requests"
             f"{', the best at the score that the last price reveals' * revealed}."
         )
+        if not revealed and "price" in log:
+            notes.warnings.append(
+                "A first-price log of winners says little of the losing bids. Values, and so the size of "
+                "any long-run effect, rest on the losers that were drawn."
+            )
     if "pctr" not in log:
         notes.assumed["pCTR"] = (
             "No column pctr: the fitted CTR, moved to agree with the logged order and prices."

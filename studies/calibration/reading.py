@@ -133,7 +133,7 @@ def _parsed(column: Column, name: str | None, is_amount: bool, mark: str | None)
     if name in FLAGS:
         return column.flags()
     if not is_amount:
-        return column.labels().dictionary_encode()
+        return (column.without_missing() if name == "user_id" else column).labels().dictionary_encode()
     try:
         numbers = column.numbers(mark)
     except InputError as error:

@@ -12,7 +12,7 @@ from auctionlab.common.arrays import Array
 from auctionlab.common.keys import key, uniforms
 from auctionlab.studies.calibration.log import Log
 from auctionlab.studies.calibration.options import Notes
-from auctionlab.studies.calibration.regression import regress
+from auctionlab.studies.calibration.regression import Regression, regress
 
 if TYPE_CHECKING:
     from auctionlab.prediction.frames import FittedModel
@@ -72,18 +72,18 @@ def fit_response(log: Log, cut: int, seed: int, notes: Notes) -> Response:
     slots, errors = _ASSUMED_DECAY ** np.arange(slot_count), np.full(slot_count, np.nan)
     if "clicked" in log and log["clicked"][rows].any():
         clicks = log["clicked"][rows].astype(float)
-        ctr, effects, errors = _fit_rate(
-            log, "pctr", rows, clicks, np.ones(len(rows)), positions, learned, ~taught
-        )
-        slots, errors = _falling(effects, errors, slot_count, notes)
+        if slot_count > 1:
+            if "pctr" in log:
+                fit = _positions_given_scores(log, rows, clicks)
+            else:
+                fit = _fit_rate(log, "pctr", rows, clicks, np.ones(len(rows)), positions, learned, ~taught)[1]
+            slots, errors = _falling(fit.positions - fit.positions[0], fit.position_errors, slot_count, notes)
+            notes.fitted["position effects"] = "From clicks, comparing like ads in different positions."
+        ctr, _ = _fit_rate(log, "pctr", rows, clicks, slots[positions], 0 * positions, learned, ~taught)
         ctr = _levelled(ctr, log, rows, learned, clicks, slots[positions])
         notes.fitted["CTR"] = (
             f"From {clicks.sum():,.0f} clicks, by {sources}{', and pctr' * ('pctr' in log)}."
         )
-        if slot_count > 1:
-            notes.fitted["position effects"] = (
-                "From clicks, with the CTR of the ads that stood there held equal."
-            )
     else:
         ctr = Rate("pctr", np.ones(len(log.names)), 1)
         slots = slots if "pctr" in log else np.ones(slot_count)
@@ -99,7 +99,7 @@ def fit_response(log: Log, cut: int, seed: int, notes: Notes) -> Response:
     some = clicks > 0
     if "converted" in log and (conversions := log["converted"][rows[some]].astype(float)).any():
         rows, clicks, learned = rows[some], clicks[some], {name: part[some] for name, part in learned.items()}
-        cvr, *_ = _fit_rate(
+        cvr, _ = _fit_rate(
             log, "pcvr", rows, conversions, clicks, 0 * positions[some], learned, ~taught[some]
         )
         cvr = _levelled(cvr, log, rows, learned, conversions, clicks)
@@ -169,8 +169,8 @@ def _fit_rate(
     positions: Array,
     learned: dict[str, Array],
     unseen: Array,
-) -> tuple[Rate, Array, Array]:
-    """The rate in the first position, and each position's log effect with its standard error."""
+) -> tuple[Rate, Regression]:
+    """The rate in the first position, and the regression behind it."""
     advertisers = log.advertiser[rows] * log.has_names
     logged = [np.log(_floored(log[column][rows]))] if column in log else []
     power = 0.0
@@ -183,7 +183,21 @@ def _fit_rate(
     fit = regress(events, trials, positions, advertisers, len(log.names), logged, [1 - power] * len(logged))
     own = fit.advertisers if log.has_names else np.full(len(log.names), fit.advertisers[0])
     rate = Rate(column, np.exp(fit.positions[0] + own), float(fit.slopes.sum()), power)
-    return rate, fit.positions - fit.positions[0], fit.position_errors
+    return rate, fit
+
+
+def _positions_given_scores(log: Log, rows: Array, clicks: Array) -> Regression:
+    """An ad's position follows from its own pCTR and bid and those of its page, so all are held equal."""
+    pages = log.request[rows]
+    sizes = np.bincount(pages).clip(min=1)
+    covariates = []
+    for name in (name for name in ("pctr", "bid") if name in log):
+        own = log[name][rows].astype(float)
+        logs = np.log(own.clip(min=1e-4 * own.mean() or 1))
+        covariates += [logs, (np.bincount(pages, logs) / sizes)[pages]]
+    groups = log.position[rows] - 1, log.advertiser[rows] * log.has_names
+    priors = [1.0, 0.0, 0.0, 0.0][: len(covariates)]
+    return regress(clicks, np.ones(len(rows)), *groups, len(log.names), covariates, priors)
 
 
 def _falling(effects: Array, errors: Array, count: int, notes: Notes) -> tuple[Array, Array]:

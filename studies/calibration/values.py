@@ -50,6 +50,9 @@ def costs_at_logged_bids(sample: Counterfactual, count: int) -> Costs:
     weights = flips / (flips + _PRIOR_FLIPS)
     typical = np.average(slopes, weights=weights) if weights.any() else 0.0
     marginal = np.exp(weights * slopes + (1 - weights) * typical).clip(1, 20)
+    mechanism = sample.mechanism.options.type
+    if mechanism == "vcg" or (mechanism == "gsp" and len(sample.auctions.slots) == 1):
+        marginal[:] = 1  # the auction is truthful, so the slope's noise would only mislead
     value, spend = view.value[here], view.spend[here]
     # One that wins nothing would pay about its bid for its first click.
     return Costs(np.divide(spend, value, out=np.ones(count), where=spend > 0).clip(0.06, 1), marginal, spend)
