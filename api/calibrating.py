@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -13,7 +13,7 @@ from auctionlab.studies.calibration.options import Options, logging_mechanism
 from auctionlab.studies.calibration.results import FILES, REPLAY_FILES, Calibration
 from auctionlab.studies.calibration.study import fit_market
 
-Source = str | PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 
 def calibrate(

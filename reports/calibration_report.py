@@ -8,6 +8,7 @@ import pandas as pd
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from rich.console import RenderableType
 from rich.text import Text
 
 from auctionlab.reports.drawing import INK, MUTED, PALETTE, as_percent, drawing
@@ -64,7 +65,7 @@ def show_calibration(results: Results) -> None:
     summary = results.summary
     sentences = [_VERDICTS[summary["verdict"]], *summary["warnings"], *summary["remarks"]]
     sentences += [f"{title.capitalize()}: {', '.join(summary[title])}." for title in ("fitted", "assumed")]
-    table = [plain_table(_HEAD, rows), ""] if (rows := _checks(summary)) else []
+    table: list[RenderableType] = [plain_table(_HEAD, rows), ""] if (rows := _checks(summary)) else []
     show(Text(summary["name"], "bold"), Text(_facts(summary["log"])), "", *table, *map(Text, sentences))
 
 

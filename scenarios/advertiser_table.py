@@ -88,7 +88,7 @@ def read_advertisers(source: "Path | pd.DataFrame", spelling: "Spelling", needs_
     known = {plain(name): ours for name, ours in ({name: name for name in COLUMNS} | _OTHER_NAMES).items()}
     sheet = open_sheet(source, known, spelling)
     batches = list(sheet.batches)
-    rows = np.concatenate([rows for _, rows in batches] or [[]])
+    rows = np.concatenate([rows for _, rows in batches] or [np.zeros(0, int)])
     if not 0 < len(rows) <= MOST_ADVERTISERS:
         raise InputError(f"{sheet.label}: has {len(rows):,} advertisers. Give 1 to {MOST_ADVERTISERS:,}.")
     columns: dict[str, Column] = {}

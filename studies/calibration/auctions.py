@@ -148,8 +148,9 @@ class Completer:
             table[owner[order], places] = entries[order]
             return table
 
-        ids = [laid_out(part, -1) for part in (rows, log.advertiser[rows])]
-        return Grid(*ids, *map(laid_out, (bid, pctr, ctr, cvr, price)), shown=laid_out(shown, 0))
+        tables = [laid_out(part, -1) for part in (rows, log.advertiser[rows])]
+        tables += [*map(laid_out, (bid, pctr, ctr, cvr, price)), laid_out(shown, 0)]
+        return Grid(*tables)
 
     def _weights(self, grid: Grid) -> Array:
         return np.where(grid.advertiser >= 0, grid.pctr.astype(float) ** self.mechanism.squashing, np.nan)
