@@ -12,6 +12,8 @@ from auctionlab.prediction.networks import repeatable, run_in_tiles, train
 
 _WIDTH, _HEADS = 32, 4
 _STEPS, _PAGES_PER_STEP, _RATE = 3500, 256, 8e-3
+_CLICKS_PER_STEP, _FEWEST_STEPS = 25, 20
+"""A thin log gets few steps, since more would only learn its noise."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,8 @@ def fit_pages(kind: type[Pointwise], log: PageLog, seed: int) -> Arrays:
             likelihood = clicked * log_rates + (1 - clicked) * (-log_rates.expm1()).log()
             return -(likelihood * features[pages, :, -1]).mean() / typical
 
-        train(network, loss_at, _STEPS, _RATE, kind.title)
+        steps = int(np.clip(log.clicks.sum() / _CLICKS_PER_STEP, _FEWEST_STEPS, _STEPS))
+        train(network, loss_at, steps, _RATE, kind.title)
     return {name: tensor.numpy() for name, tensor in network.state_dict().items()}
 
 

@@ -158,6 +158,15 @@ def test_the_list_model_beats_the_pointwise_one(monkeypatch):
     assert scores.pcoc_error["list"] < 0.6 * scores.pcoc_error["pointwise"]
 
 
+def test_a_thin_log_does_not_leave_the_list_model_overfitted():
+    policy, auctions, bids = sample(
+        "dynamic_position", {"prediction": {"type": "esmm", "pilot_requests": 3000}}
+    )
+    outcome = policy.mechanism.clear(auctions, bids)
+    true = policy.world.click_rates(auctions.profiles, outcome.winners)
+    assert outcome.clicks.sum() == pytest.approx(true.sum(), rel=0.4)
+
+
 def test_the_report_shows_where_the_ad_stands(tmp_path):
     auctionlab.run(paper({"replications": 2}), jobs=1, out=tmp_path)
     positions = (
