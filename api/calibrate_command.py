@@ -7,6 +7,7 @@ import typer
 
 import auctionlab
 from auctionlab.common.errors import InputError
+from auctionlab.default_folder import unused_folder
 
 
 def _option(metavar: str, help: str, *names: str) -> Any:
@@ -55,7 +56,7 @@ def calibrate(
         if not (equals and theirs.strip()) or ours.strip() in mapped:
             raise InputError(f"--column {pair}: expected OURS=THEIRS, once each, such as clicked=click.")
         mapped[ours.strip()] = theirs
-    out = out or Path("results", f"{log.name.partition('.')[0]}-calibration")
+    out = out or unused_folder(f"{log.name.partition('.')[0]}-calibration")
     fit = auctionlab.calibrate(
         log,
         out=out,
