@@ -2,7 +2,6 @@
 
 import signal
 import sys
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,6 +10,7 @@ import typer
 import auctionlab
 from auctionlab.calibrate_command import calibrate
 from auctionlab.common.errors import InputError
+from auctionlab.default_folder import unused_folder
 
 if TYPE_CHECKING:
     from auctionlab.scenarios.schema import Scenario
@@ -78,7 +78,7 @@ def run(
     checked = _load(scenario, settings, plugins)
     from auctionlab.reports.terminal import show_run
 
-    out = out or _unused_folder(Path(scenario).stem)
+    out = out or unused_folder(Path(scenario).stem)
     options = auctionlab.LogOptions(log_days, log_winners) if log or log_days or log_winners else False
     show_run(auctionlab.run(checked, out=out, jobs=jobs, cluster=cluster, log=options, progress=True))
     _point_to_report(out)
@@ -97,7 +97,7 @@ def plan(
     checked = _load(scenario, settings, plugins, with_experiment=True)
     from auctionlab.reports.plan_report import show_plan
 
-    out = out or _unused_folder(f"{Path(scenario).stem}-plan")
+    out = out or unused_folder(f"{Path(scenario).stem}-plan")
     show_plan(auctionlab.plan(checked, out=out, jobs=jobs, cluster=cluster, progress=True))
     _point_to_report(out)
 
@@ -117,7 +117,7 @@ def audit(
     checked = _load(scenario, settings, plugins)
     from auctionlab.reports.audit_report import show_audit
 
-    out = out or _unused_folder(f"{Path(scenario).stem}-audit")
+    out = out or unused_folder(f"{Path(scenario).stem}-audit")
     show_audit(auctionlab.audit(checked, out=out, auctions=auctions, jobs=jobs, progress=True))
     _point_to_report(out)
 
@@ -158,12 +158,6 @@ def _load(
 
     auctionlab.load_plugins(plugins or ())
     return (load_experiment if with_experiment else load_scenario)(scenario, parse_settings(settings or ()))
-
-
-def _unused_folder(name: str) -> Path:
-    """Earlier results are replaced only when --out names them."""
-    folders = (Path("results", name if number == 1 else f"{name}-{number}") for number in count(1))
-    return next(folder for folder in folders if not any(folder.glob("[!.]*")))
 
 
 def _point_to_report(folder: Path) -> None:
