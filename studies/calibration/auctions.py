@@ -103,7 +103,7 @@ def with_revealed_pctr(log: Log, cut: int, mechanism: PositionOptions, notes: No
         grid = completer.auctions(requests, len(rough.slots) + SPARE_CANDIDATES)
         pctr[grid.row[grid.row >= 0]] = grid.pctr[grid.row >= 0]
     notes.fitted["pCTR"] = "No column pctr: a price over the next bid gives the ratio of the two ads' pCTRs."
-    return replace(log, columns=log.columns | {"pctr": pctr})
+    return replace(log, columns=log.columns | {"pctr": pctr}, pctr_is_inferred=True)
 
 
 @dataclass(frozen=True)

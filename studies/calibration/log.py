@@ -43,6 +43,8 @@ class Log:
     users: Array | None
     """Numbered from the most active."""
     first_day: np.datetime64
+    pctr_is_inferred: bool = False
+    """Whether pctr was read from prices, which tell only its ratios within a page."""
 
     def __contains__(self, column: str) -> bool:
         return column in self.columns

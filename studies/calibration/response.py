@@ -191,7 +191,8 @@ def _positions_given_scores(log: Log, rows: Array, clicks: Array) -> Regression:
     pages = log.request[rows]
     sizes = np.bincount(pages).clip(min=1)
     covariates = []
-    for name in (name for name in ("pctr", "bid") if name in log):
+    # Where a page's level of pCTR is unknown, bids would stand in for it and skew the positions.
+    for name in ("pctr", "bid") if "bid" in log and not log.pctr_is_inferred else ("pctr",):
         own = log[name][rows].astype(float)
         logs = np.log(own.clip(min=1e-4 * own.mean() or 1))
         covariates += [logs, (np.bincount(pages, logs) / sizes)[pages]]
