@@ -16,6 +16,7 @@ import numpy as np
 from scipy.stats import lognorm
 
 import auctionlab
+from auctionlab.scenarios.bundles import bundles_in
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.policy import Policy
 from auctionlab.studies.audit import audit_policy, audited_sample
@@ -87,7 +88,7 @@ def row(name: str, mechanism: str, options: argparse.Namespace) -> str:
         return auctionlab.load_scenario("joint", SETTINGS[name] | changes)
 
     learned = scenario({"type": mechanism} | ({"regret": options.regret} if options.regret else {}))
-    same_ads = {"bundles": getattr(learned.mechanism, "bundles", learned.bundles).model_dump()}
+    same_ads = {"bundles": bundles_in(learned)}
     vcg, optimum = (revenue(Policy.founding(scenario(exact, **same_ads))) for exact in ("vcg", "myerson"))
     start = time.perf_counter()
     policy = Policy.founding(learned)

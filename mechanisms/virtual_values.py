@@ -115,7 +115,7 @@ def _read(knots: Array, known: int, start: int, stop: int, at: float, before: fl
         half = np.uint32(size >> 1)
         low = np.uint32(low + half * (knots[known, np.uint32(low + half)] <= at))
         size = np.uint32(size - half)
-    high = np.uint32(min(low + 1, stop - 1))
+    high = np.uint32(low + (low + 1 < stop))
     rise, run = knots[1 - known, high] - knots[1 - known, low], knots[known, high] - knots[known, low]
     found = knots[1 - known, low] + (at - knots[known, low]) * (rise / run if high > low else 1.0)
     return found if at >= knots[known, low] else before

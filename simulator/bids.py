@@ -156,8 +156,8 @@ def _count_entries(truthful: Array, sponsors: Array, tallies: Array) -> None:
             owners = sponsors[side, :, 0]
             for owner in np.unique(owners):
                 entered[:] = False
-                for candidate in np.flatnonzero(owners == owner):
-                    worth = truthful[side, candidate]
+                for own in np.flatnonzero(owners == owner):
+                    worth = truthful[side, own]
                     for r in range(len(entered)):
                         entered[r] |= worth[r] > 0
                 tallies[owner, 0] += entered.sum()

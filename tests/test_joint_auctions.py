@@ -60,7 +60,9 @@ def test_slot_prices_are_what_the_partner_leaves_to_pay():
 )
 def test_the_papers_settings(setting, vcg, optimum):
     for mechanism, revenue in (("vcg", vcg), ("myerson", optimum)):
-        market = paper(*setting, {"mechanism": mechanism, "traffic.requests_per_day": 15_000})
+        market = paper(
+            *setting, {"mechanism": mechanism, "traffic.requests_per_day": 15_000, "rounds_per_day": 1}
+        )
         assert_sampled(arms(market)["baseline"]["metrics"]["revenue"], revenue)
 
 
