@@ -58,6 +58,15 @@ SETTINGS = {
     "D2": setting(4, 5, FIVE_SLOTS[:4]),
     "D3": setting(4, 5, FIVE_SLOTS),
     "large": setting(10, 10, FIVE_SLOTS),
+    # Not from the paper: rates that vary by user and ad, heavy tails, and more sponsors than candidates.
+    "varied": setting(40, 40, [1, 0.6, 0.3])
+    | {
+        "users.response": {"type": "structural", "ctr": 0.03, "cvr": 0.05},
+        "traffic.candidates": 20,
+        "bundles": {"type": "bernoulli", "p": 0.6, "solo": True},
+        "advertisers.retailers.value": {"dist": "lognormal", "mean": 20, "sd": 15, "per": "request"},
+        "advertisers.brands.value": {"dist": "lognormal", "mean": 8, "sd": 8, "per": "request"},
+    },
 }
 
 
