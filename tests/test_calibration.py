@@ -267,7 +267,7 @@ def test_a_scenario_that_calibrate_did_not_write_is_not_overwritten(log, tmp_pat
 
 def test_a_low_position_on_a_strong_page_is_not_taken_for_a_good_position():
     """Keen users lift every ad's CTR, so at one noisy pCTR an ad lower down has the keener user."""
-    draws, pages = np.random.default_rng(4), 60_000
+    draws, pages = np.random.default_rng(4), 300_000
     ctr = 0.15 * draws.lognormal(0, 0.5, (pages, 1)) * np.ones(2)
     pctr = -np.sort(-(ctr * draws.lognormal(0, 0.3, ctr.shape)).clip(max=1))
     clicked = draws.random(ctr.shape) < ctr * [1, 0.5]

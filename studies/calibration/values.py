@@ -31,6 +31,8 @@ class Costs:
     marginal: Array
     """Of the clicks that a slightly higher bid adds. A utility maximizer's bid makes this its value."""
     spend: Array
+    won_level: Array
+    """Its bid per conversion in the auctions that it wins: its keener ones. NaN if there are none."""
 
 
 def costs_at_logged_bids(sample: Counterfactual, count: int) -> Costs:
@@ -55,7 +57,9 @@ def costs_at_logged_bids(sample: Counterfactual, count: int) -> Costs:
         marginal[:] = 1  # the auction is truthful, so the slope's noise would only mislead
     value, spend = view.value[here], view.spend[here]
     # One that wins nothing would pay about its bid for its first click.
-    return Costs(np.divide(spend, value, out=np.ones(count), where=spend > 0).clip(0.06, 1), marginal, spend)
+    mean = np.divide(spend, value, out=np.ones(count), where=spend > 0).clip(0.06, 1)
+    won_level = np.divide(value, view.conversions[here], out=np.full(count, np.nan), where=value > 0)
+    return Costs(mean, marginal, spend, won_level)
 
 
 def logged_values(log: Log, cut: int, count: int) -> tuple[Array, Array]:
@@ -101,9 +105,11 @@ def infer_terms(
     values = np.where(held, hidden, revealed)
     cost_per_conversion = sample.levels * costs.mean
     allowed = cost_per_conversion * np.where(held, _HEADROOM, 1)
-    values = np.where(maximizes_value, np.where(np.isnan(order_values), allowed, order_values), values)
+    # Logged conversions come from auctions that were won, and a value is the mean over all that were entered.
+    entered = order_values * np.nan_to_num(sample.levels / costs.won_level, nan=1)
+    values = np.where(maximizes_value, np.where(np.isnan(entered), allowed, entered), values)
 
-    doubted = measured & (revealed > order_values * (1.2 + 3 / np.sqrt(conversions.clip(min=1))))
+    doubted = measured & (revealed > entered * (1.2 + 3 / np.sqrt(conversions.clip(min=1))))
     if costs.spend[doubted].sum() > 0.1 * costs.spend.sum():
         notes.warnings.append(
             f"{doubted.sum():,} advertisers pay more for their last clicks than their conversions are worth, "
