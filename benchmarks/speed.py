@@ -84,9 +84,7 @@ def throughput() -> None:
         (requests_per_second(), 1e7 / timed(lambda: auctionlab.run("throughput", jobs=1))) for _ in range(5)
     ]
     bare, whole = (sorted(column)[2] for column in zip(*turns, strict=True))
-    print(
-        f"\nthroughput: {whole / 1e6:.1f} M requests/s, {whole / bare:.2f} of the bare loop's {bare / 1e6:.1f} M"
-    )
+    print(f"\nthroughput: {whole / 1e6:.1f} M requests/s, {whole / bare:.2f} of the bare {bare / 1e6:.1f} M")
     auctionlab.run("throughput", {"days": 2, "replications": 2}, jobs=2)
     one, two = (
         timed(lambda jobs=jobs: auctionlab.run("throughput", {"replications": 8}, jobs=jobs))
@@ -213,10 +211,8 @@ def large() -> None:
 def commands() -> None:
     """Each study with its report, through the command line and through Python, with fits in the cache."""
     print(f"\n{'Commands, in seconds':44} command line   Python, of which the report")
-    print(f"  {'--help':42} {min(command('--help')[0] for _ in range(5)):12.2f}")
-    print(
-        f"  {'a refused scenario':42} {min(command('run', 'quickstart', '--set', 'dayz=1')[0] for _ in range(5)):12.2f}"
-    )
+    for title, line in (("--help", ["--help"]), ("a refusal", ["run", "quickstart", "--set", "dayz=1"])):
+        print(f"  {title:42} {sorted(command(*line)[0] for _ in range(5))[2]:12.2f}")
     for verb, name in (
         ("run", "second-price"),
         ("run", "quickstart"),

@@ -9,11 +9,14 @@ from itertools import cycle
 from typing import Any
 
 import matplotlib
+import numpy as np
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
+
+from auctionlab.common.arrays import Array
 
 INK, MUTED = "#1f2933", "#6b7785"
 # The palette of Okabe and Ito, which colour-blind readers can tell apart.
@@ -91,3 +94,8 @@ def shortened(label: str) -> str:
 
 def as_percent(axis: Any) -> None:
     axis.set_major_formatter(PercentFormatter(1))
+
+
+def ends(estimates: list[Any]) -> Array:
+    """Estimates' means, lows and highs, with NaN for what is missing."""
+    return np.array([[e[end] if e else None for e in estimates] for end in ("mean", "low", "high")], float)

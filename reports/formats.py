@@ -25,6 +25,7 @@ OBJECTIVE_LABELS = {"utility": "Utility maximizers", "value": "Value maximizers"
 MISSING = "n/a"
 UNSETTLED = "†"
 Estimate = Mapping[str, Any] | None
+Summary = Mapping[str, Any]
 setting = as_typed
 
 
@@ -59,6 +60,13 @@ def interval(estimate: Estimate, as_effect: bool = True) -> str:
         return ""
     show = percent if as_effect else number
     return f"{show(estimate['low'])} to {show(estimate['high'])}"
+
+
+def told(effect: Estimate, settled: bool) -> str:
+    """An effect and its interval, for a sentence."""
+    return (
+        mean(effect) + ("" if settled else UNSETTLED) + (f" ({interval(effect)})" if interval(effect) else "")
+    )
 
 
 def count(amount: float, noun: str) -> str:

@@ -46,8 +46,9 @@ def plan_report(results: Results) -> str:
     sections = [Section("The designs", [Table(["Design", "Verdict"], verdicts)])] if at["recommended"] else []
     if any(design["by_days"] for design in at["designs"].values()):
         text = (
-            "Each design's mean reading, with the range of 95% of its tests. Bias has two parts. Interference is "
-            "the gap to a full launch over the same days. The horizon is the gap from there to the long run."
+            "Each design's mean reading, with the range of 95% of its tests. Bias has two parts. "
+            "Interference is the gap to a full launch over the same days. The horizon is the gap from there "
+            "to the long run."
         )
         table = _table(summary, at, summary["metric"])
         sections.append(Section("What each design would read", [text, _figure(summary, at), table]))
@@ -56,7 +57,7 @@ def plan_report(results: Results) -> str:
                 Section("Guardrails", [_table(summary, at, metric) for metric in summary["guardrail_truths"]])
             )
         if at is not summary:
-            text = "These are the trials as they ran, before their sampling noise was scaled to the real traffic."
+            text = "The trials as they ran, before their sampling noise was scaled to the real traffic."
             sections.append(
                 Section("At the simulated traffic", [text, _table(summary, summary, summary["metric"])])
             )

@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from auctionlab.reports.formats import (
-    UNSETTLED,
     count,
-    interval,
-    mean,
     metric_label,
     number,
     percent,
     setting,
+    told,
 )
 from auctionlab.studies import power
 from auctionlab.studies.results import Results
@@ -34,7 +32,8 @@ def plan_title(summary: Mapping[str, Any]) -> str:
     label = outlook(summary)["recommended"]
     if label is None:
         return "No design will show this"
-    return f"Run a {label.replace('_', ' ')} test for {count(outlook(summary)['designs'][label]['days_needed'], 'day')}"
+    days = count(outlook(summary)["designs"][label]["days_needed"], "day")
+    return f"Run {'an' if label[0] in 'aeio' else 'a'} {label.replace('_', ' ')} test for {days}"
 
 
 def plan_lines(results: Results) -> list[tuple[str, str]]:
@@ -42,7 +41,7 @@ def plan_lines(results: Results) -> list[tuple[str, str]]:
     changes = "; ".join(
         f"{k} {setting(c['baseline'])} → {setting(c['variant'])}" for k, c in summary["changes"].items()
     )
-    truth = _effect(summary["truth"], summary["settled"])
+    truth = told(summary["truth"], summary["settled"])
     lines = [
         ("Treatment", f"{summary['treatment']} ({changes or 'no change'})"),
         ("True effect", f"{metric_label(summary['metric'])} {truth} in the long run, on a full launch"),
@@ -68,13 +67,13 @@ def plan_lines(results: Results) -> list[tuple[str, str]]:
         ),
         (
             "Power",
-            f"{found['power']:.0%} at the 5% level. Its interval holds the truth in {found['coverage']:.0%} of trials",
+            f"{found['power']:.0%} at the 5% level. {found['coverage']:.0%} of its intervals hold the truth",
         ),
         ("Revenue at risk", _at_risk(found)),
     ]
     for metric, own in found["guardrails"].items():
-        true = _effect(summary["guardrail_truths"][metric], summary["settled"])
-        seen = f"It reads {percent(own['estimate'])}, and a change of {percent(own['detectable_effect'], False)} would show"
+        true = told(summary["guardrail_truths"][metric], summary["settled"])
+        seen = f"It reads {percent(own['estimate'])}, and can detect {_detectable(own)}"
         lines.append((f"Guardrail: {metric_label(metric)}", f"Truly {true}. {seen}"))
     return lines
 
@@ -96,7 +95,11 @@ def why_not(design: Mapping[str, Any], truth: Any) -> str:
         return f"{reads}, which misleads: {cause}. {found['significant_rate']:.0%} of tests are significant."
     if not power.true_sign(truth):
         return f"{reads}, and rightly finds nothing in {1 - found['significant_rate']:.0%} of tests."
-    return f"{reads}, with {found['power']:.0%} power. It can detect {percent(found['detectable_effect'], False)}."
+    return f"{reads}, with {found['power']:.0%} power. It can detect {_detectable(found)}."
+
+
+def _detectable(found: Mapping[str, Any]) -> str:
+    return percent(found["detectable_effect"], signed=False)
 
 
 def _overall_reason(summary: Mapping[str, Any]) -> str:
@@ -111,16 +114,9 @@ def _overall_reason(summary: Mapping[str, Any]) -> str:
     return "No design reaches 80% power with intervals that hold the truth, at the lengths that were tried."
 
 
-def _effect(estimate: Any, settled: bool) -> str:
-    return (
-        mean(estimate)
-        + ("" if settled else UNSETTLED)
-        + (f" ({interval(estimate)})" if interval(estimate) else "")
-    )
-
-
 def _at_risk(found: Mapping[str, Any]) -> str:
     whole = found["baseline_revenue"]
     share = f" ({percent(found['revenue_at_risk'] / whole, False)})" if whole else ""
     expected = f"{'+' * (found['revenue_change'] > 0)}{number(found['revenue_change'])}"
-    return f"{number(found['revenue_at_risk'])} of {number(whole)}{share} in the worst test of 20. The expected change is {expected}"
+    worst = f"{number(found['revenue_at_risk'])} of {number(whole)}{share} in the worst test of 20"
+    return f"{worst}. The expected change is {expected}"

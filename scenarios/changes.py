@@ -53,7 +53,7 @@ def _retyped(data: Any) -> Iterator[str]:
         data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ()
     ):
         if str(key).endswith(".type"):
-            yield key.removesuffix(".type")
+            yield str(key).removesuffix(".type")
         yield from _retyped(part)
 
 

@@ -93,8 +93,11 @@ class Experiment(Section):
                 f"no variant has this name. {suggest(self.treatment, scenario.variants)}", "treatment"
             )
         if "gmv" in self.metrics and scenario.page.feed:
-            message = "organic purchases are not drawn one by one, so a test's noise in gmv is unknown on a feed."
-            raise mistake(f"{message} Use auctionlab run for its effect.", "metric" if self.metric == "gmv" else "guardrails")
+            message = "organic sales are not drawn one by one, so on a feed a test's noise in gmv is unknown."
+            raise mistake(
+                f"{message} Use auctionlab run for its effect.",
+                "metric" if self.metric == "gmv" else "guardrails",
+            )
         if self.cuped and not scenario.warmup_days:
             raise mistake("CUPED reads the days before the test. Set warmup_days to 1 or more.", "cuped")
         if (self.real_requests_per_day or math.inf) < scenario.traffic.requests_per_day:

@@ -49,5 +49,5 @@ def check_memory(scenario: Any) -> None:
         raise mistake("AUCTIONLAB_MEMORY_GB must be a plain number, such as 32.") from None
     if needed > allowed:
         _, cause, keys = max(parts)
-        message = f"this needs about {needed:,.0f} GB of memory, and the limit is {allowed:g}. Most goes to {cause}."
-        raise mistake(f"{message} Lower that, or raise AUCTIONLAB_MEMORY_GB.", *keys)
+        message = f"this needs about {needed:,.0f} GB of memory, and the limit is {allowed:g}."
+        raise mistake(f"{message} Most goes to {cause}. Lower that, or raise AUCTIONLAB_MEMORY_GB.", *keys)

@@ -117,7 +117,7 @@ class Scenario(Section):
     robustness: AnyRobustness = None
     precision: Precision | None = None
     experiment: Experiment | None = None
-    _folder: Path = PrivateAttr(default_factory=scenario_folder.get)
+    _folder: Path = PrivateAttr(default_factory=lambda: scenario_folder.get())
 
     @property
     def folder(self) -> Path:

@@ -196,7 +196,7 @@ class _JoinedMechanism(Mechanism):
 
     def prepare(self, auctions: Auctions) -> list[_Half]:
         twin = len(self.sides[0][1].segments)
-        halves = []
+        halves: list[_Half] = []
         for side, requests in enumerate(_halves(auctions.profiles, twin)):
             if len(requests) or (side and not halves):
                 mechanism, catalog = self.sides[side]

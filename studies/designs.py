@@ -49,7 +49,7 @@ def _advertiser_refusal(
     shared_key: str | None, base: Scenario, treatment: Scenario, experiment: Experiment
 ) -> str | None:
     if shared_key:
-        return f"Treated and control advertisers meet in the same auctions, so {shared_key} cannot differ between them."
+        return f"Treated and control advertisers share their auctions, so {shared_key} cannot differ."
     if base.mechanism != treatment.mechanism and not isinstance(base.mechanism, PositionOptions):
         return f"{base.mechanism.type} has one reserve for all advertisers."
     make_up = [
@@ -73,7 +73,7 @@ def chosen_advertisers(market: Market, advertisers: Array, share: float, assignm
 
 
 def treat_advertisers(market: Market, treated: Array, treatment: Scenario) -> None:
-    """Put the advertisers with the ids `treated` under the treatment's terms. The rest keep the baseline's."""
+    """Put the advertisers with the ids `treated` under the treatment's terms, and no others."""
     base, population = market.plan, market.population
     members = [population.roster.members[index] for index in treated]
     groups = dict(base.advertisers)

@@ -84,11 +84,9 @@ class ArmRun:
         for path, array in arrays.items():
             *parents, name = path.split("/")
             reduce(lambda part, parent: part.setdefault(parent, {}), parents, nested)[name] = array
-        frozen = Days(**nested["frozen"]) if "frozen" in nested else None
-        return cls(
-            **nested
-            | {"days": Days(**nested["days"]), "rounds": Rounds(**nested["rounds"]), "frozen": frozen}
-        )
+        nested["frozen"] = Days(**nested["frozen"]) if "frozen" in nested else None
+        nested["days"], nested["rounds"] = Days(**nested["days"]), Rounds(**nested["rounds"])
+        return cls(**nested)
 
 
 def _flattened(part: Any, path: str) -> Iterator[tuple[str, Array]]:

@@ -46,15 +46,13 @@ class Runner:
             self.units.discard()
 
     def expect(self, scenario: Scenario, days: float) -> None:
-        """Choose the workers for about `days` simulated days in all, and say how long a long study will take."""
+        """Choose the workers for about `days` simulated days, and say how long a long study will take."""
         seconds = days * _guessed_seconds_per_day(scenario)
         self.workers = max(1, self._cluster.workers) if self._cluster else worker_count(self._jobs, seconds)
         if seconds / self.workers > _LONG_SECONDS and progress.is_shown():
             seconds = days * _measured_seconds_per_day(scenario) / self.workers
             workers = f"{self.workers} worker{'s' * (self.workers > 1)}"
-            progress.note(
-                f"Estimated time: about {_spoken(seconds)} on {workers}. If stopped, it resumes when run again."
-            )
+            progress.note(f"Estimated time: about {_spoken(seconds)} on {workers}. A stopped study resumes.")
 
     def run(self, tasks: Sequence[Task], title: str) -> dict[str, Arrays]:
         finished: dict[str, Arrays] = {}

@@ -31,7 +31,7 @@ class Units:
         self._files: dict[str, str] = {}
 
     def key(self, *inputs: Any) -> str:
-        """A digest of the code, and of inputs in which each scenario stands for its content and its files'."""
+        """A digest of the code and the inputs. A scenario counts with the content of its files."""
         return digest(self._code, *(self._content(i) if isinstance(i, Scenario) else i for i in inputs))
 
     def load(self, key: str) -> Arrays | None:

@@ -127,7 +127,7 @@ def test_treating_one_users_requests_as_independent_rejects_far_too_often(tmp_pa
 
 
 def reserve_of_a_quarter():
-    """Each arm's mean and variance of revenue per request: the second value, and the same with the reserve."""
+    """The reserve's gain in revenue per request, and the two arms' variances together."""
     first, second = np.meshgrid(*[(np.arange(2000) + 0.5) / 2000] * 2)
     plain = np.minimum(first, second)
     reserved = (np.maximum(first, second) >= 0.25) * np.maximum(plain, 0.25)

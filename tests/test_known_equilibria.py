@@ -189,7 +189,7 @@ def test_defaults_converge_with_sparse_and_late_conversions(requests_per_round):
 
 
 def test_one_multiplier_per_segment_follows_each_segments_reserve():
-    """Alone under first price, the best multiplier for U[0, 1] values and a reserve r maximizes (1 − m)(1 − r²/m²)."""
+    """Alone under first price, with a reserve r, the best multiplier maximizes (1 − m)(1 − r²/m²)."""
     reserves = {0: 0.1, 1: 0.4}
     market = {
         "mechanism": {"type": "first_price", "segment_reserves": reserves},
