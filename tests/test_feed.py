@@ -162,7 +162,7 @@ def test_a_thin_log_does_not_leave_the_list_model_overfitted():
     policy, auctions, bids = sample(
         "dynamic_position", {"prediction": {"type": "esmm", "pilot_requests": 3000}}
     )
-    outcome = policy.mechanism.clear(auctions, bids)
+    outcome = policy.mechanism.clear(policy.mechanism.prepare(auctions), bids)
     true = policy.world.click_rates(auctions.profiles, outcome.winners)
     assert outcome.clicks.sum() == pytest.approx(true.sum(), rel=0.4)
 
