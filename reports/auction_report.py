@@ -33,8 +33,8 @@ def is_frontier_study(results: Results) -> bool:
 def gain_sentences(results: Results) -> list[str]:
     gains = results.tables.get("frontier_gains", pd.DataFrame())
     return [
-        f"{_panel_title(results.frontier, row['world'], row['horizon'])}: at equal revenue, {row['mechanism']} "
-        f"against {row['against']} has {row['figure']} {percent(row['mean'])}."
+        f"{_panel_title(results.frontier, row['world'], row['horizon'])}: at equal revenue, "
+        f"{row['mechanism']} against {row['against']} has {row['figure']} {percent(row['mean'])}."
         for row in gains.to_dict("records")
         if row["horizon"] == "long_run" and row["figure"] == row["metric"] and pd.notna(row["mean"])
     ]
