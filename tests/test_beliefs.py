@@ -179,3 +179,28 @@ def test_the_papers_scenarios_run_in_miniature(name):
     models = run(scenario.model_copy(update={"variants": kept})).models
     assert models.query("arm == 'oracle' and impressions == 'clicked'").error.max() < 1e-3
     assert models.query("arm != 'oracle'").error.min() > 0.05
+
+
+@pytest.mark.parametrize("key", ["prediction.ctr_bias", "prediction.ctr_noise", "users.response.neighbours"])
+def test_a_feed_refuses_what_it_would_ignore(key):
+    with pytest.raises(auctionlab.InputError, match=key):
+        auctionlab.load_scenario("paper-miaa", {key: 0.5})
+
+
+def test_a_model_of_your_own_is_calibrated_retrained_and_checked():
+    @auctionlab.register("one_rate")
+    class OneRate(auctionlab.Predictor):
+        factor = 3
+
+        def fit(self, log, seed):
+            self.ctr = log.clicks.sum() / (log.impressions @ log.exposure)
+
+        def predict(self, features):
+            return np.full(len(features), self.factor * self.ctr), np.full(len(features), 0.5)
+
+    own = {"type": "one_rate", "retrain": {"every_days": 1}}
+    served = run(learning(changes={"prediction": own})).models.query("pages == 'served'")
+    assert served.predicted_over_actual.iloc[:2].tolist() == pytest.approx([1, 1], abs=0.05)
+    OneRate.factor = np.nan
+    with pytest.raises(auctionlab.InputError, match="one_rate must predict"):
+        run(learning(changes={"prediction": own, "seed": 2}))

@@ -41,6 +41,13 @@ class PredictionOptions(Choice):
     def retraining(self) -> Retrain | None:
         return None
 
+    def check(self, scenario: Any) -> None:
+        if scenario.page.feed and (self.ctr_bias != 1 or self.ctr_noise):
+            message = (
+                "on a feed, clicks are predicted for whole lists, which take no injected error. Remove it."
+            )
+            raise mistake(message, "ctr_noise" if self.ctr_noise else "ctr_bias")
+
 
 @built_in("oracle", "simulator.beliefs:Oracle", "The platform knows the true rates.")
 class OracleOptions(PredictionOptions):
@@ -61,6 +68,7 @@ class PredictorOptions(PredictionOptions):
         return self.retrain
 
     def check(self, scenario: Any) -> None:
+        super().check(scenario)
         if self.history * scenario.profile_count > MOST_HISTORY_ITEMS:
             message = f"history × users.profiles is over {MOST_HISTORY_ITEMS:,}. Lower either."
             raise mistake(message, "history")

@@ -20,7 +20,7 @@ class ResponseOptions(Choice):
     neighbours: Annotated[Number, Field(ge=0, le=10)] = 0
 
     def check(self, scenario: Any) -> None:
-        if self.neighbours and getattr(scenario.page, "feed", None):
+        if self.neighbours and scenario.page.feed:
             raise mistake(
                 "a feed has its own neighbour effect, under page.feed. Remove this key.", "neighbours"
             )
