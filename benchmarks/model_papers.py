@@ -11,9 +11,11 @@ import argparse
 from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import auctionlab
+from auctionlab.prediction.metrics import gauc
 from auctionlab.scenarios import yaml_text
 from auctionlab.scenarios.changes import arms, changed
 from auctionlab.simulator.policy import Policy
@@ -61,6 +63,16 @@ def offline(scenario: auctionlab.Scenario, figures: list[tuple[str, str, str]]) 
     return {f"{metric} ({on})": table.loc[target, on][metric] for target, on, metric in figures}
 
 
+def ceiling(name: str, seeds: int, changes: dict[str, Any]) -> float:
+    """What a perfect teacher would score."""
+    total = 0.0
+    for seed in range(1, seeds + 1):
+        scenario = arms(auctionlab.load_scenario(name, changes | {"seed": seed}))["oracle"]
+        pages = random_pages(Policy.founding(scenario), seed)
+        total += gauc(pages.click, pages.click, np.ones(len(pages.click)), pages.profiles)
+    return total / seeds
+
+
 def tune(name: str, world: dict[str, Any], only: list[str]) -> None:
     figure = CLAIMS[name][1][0]
     # Under a hidden cause every model predicts too much for the unclicked, so error would reward a low level.
@@ -104,6 +116,8 @@ def compare(name: str, seeds: int, changes: dict[str, Any], only: list[str]) -> 
     print(f"Means over {seeds} seeds\n{by_arm.mean().round(4).to_string()}\n")
     print(f"Less {rival}, paired by seed, with 95% intervals")
     print(gaps.agg(lambda gap: f"{gap.mean():+.4f} ± {half_width(gap.to_numpy()):.4f}").to_string())
+    if name == "paper-clid":
+        print(f"\nGAUC of the true chances, with the page known: {ceiling(name, seeds, changes):.4f}")
     if not only:
         print(f"\nPredicted over true, as served\n{table.filter(like='served').agg(['min', 'max']).round(3)}")
 

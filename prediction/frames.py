@@ -147,7 +147,7 @@ def fit_model(
     )
     features = [*categories, *numbers, *filter(None, [history])]
     require(frame, [*features, *columns.names])
-    options = _options(model, {"regularization": 3, "ensemble": 5 if len(frame) < _SMALL_FRAME else 1})
+    options = _options(model, {"ensemble": 5 if len(frame) < _SMALL_FRAME else 1})
     if not (click or conversion):
         raise InputError("there is nothing to predict. Name the column of clicks, of conversions, or both.")
     if not features:
