@@ -18,6 +18,7 @@ from auctionlab.prediction.towers import CTR, Towers
 
 _CHECKS = 8
 _AVERAGE_EVERY = 4
+_ENOUGH_ROWS, _ENOUGH_CLICKED = 50_000, 1500
 _NOISE = 1.0
 """In log likelihood. Later weights are preferred unless earlier ones are better by more."""
 
@@ -62,9 +63,7 @@ def fit_network(
 ) -> list[Towers]:
     """One network for each of the model's tasks. An incumbent stays unless it is clearly beaten."""
     options, tasks = network.options, network.tasks
-    tests = [
-        lesson.held_out if task == CTR else lesson.held_out[lesson.held_out.clicks > 0] for task in tasks
-    ]
+    tests = [_test_rows(task, lesson.held_out) for task in tasks]
     best = list(incumbents) or [network] * len(tasks)
     least = [
         _held_out_loss(kept, task, test) - 3 * _NOISE if incumbents else np.inf
@@ -104,6 +103,15 @@ def fit_network(
             after_step,
         )
     return best
+
+
+def _test_rows(task: int, held_out: Log) -> Log:
+    """The rows that bear on a task. For CTR, a large log gives enough of them to tell weights apart."""
+    clicked = held_out.clicks > 0
+    if task != CTR:
+        return held_out[clicked]
+    share = max(_ENOUGH_ROWS / max(len(held_out), 1), _ENOUGH_CLICKED / max(clicked.sum(), 1))
+    return held_out[generator("test rows").random(len(held_out)) < share]
 
 
 def _held_out_loss(network: Towers, task: int, log: Log) -> float:

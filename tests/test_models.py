@@ -70,7 +70,7 @@ def test_focal_loss_is_far_off_until_it_is_calibrated():
 def test_conversions_that_are_not_yet_in_are_allowed_for():
     frame = logged().assign(due=lambda frame: np.where(frame.ad == "b", 0.3, 0.9))
     frame["converted"] = np.random.default_rng(0).binomial(frame.converted, frame.due)
-    assert error(fitted(frame, maturity="due").predict(frame).pcvr, frame.cvr) < 0.06
+    assert error(fitted(frame, {"steps": 400}, maturity="due").predict(frame).pcvr, frame.cvr) < 0.06
 
 
 @pytest.mark.parametrize("pooling", ["mean", "attention"])
