@@ -66,7 +66,9 @@ def test_ironing_flattens_the_dip_and_earns_the_ironed_virtual_surplus():
 def test_two_types_earn_the_optimum_although_ties_are_common():
     """Values 2 or 3, each half the time, have virtual values 1 and 3."""
     halves = {"dist": "quantiles", "values": [2] * 2000 + [3] * 2000, "per": "request"}
-    assert_sampled(metrics({"advertisers.bidders.value": halves})["revenue"], 0.75 * 3 + 0.25 * 1)
+    # Draws come from a table of quantiles, which spreads 1 in 256 of them over the gap. VCG earns 2.25.
+    revenue = metrics({"advertisers.bidders.value": halves})["revenue"]["mean"]
+    assert revenue == pytest.approx(0.75 * 3 + 0.25 * 1, abs=0.008)
 
 
 @pytest.mark.parametrize("reserve", [0, 1.3])
