@@ -99,6 +99,17 @@ def _joint_cover(placed: Array, sponsors: Array, slots: int, advertisers: int) -
 
 
 @kernel
+def _drop_above(limit: float, bids: Array, truthful: Array) -> int:
+    """A spent budget blocks every request for the rest of the day, so this loop must vectorize."""
+    dropped = 0
+    for r in range(len(bids)):
+        fits = np.float32(bids[r] <= limit)
+        dropped += bids[r] > limit
+        bids[r], truthful[r] = bids[r] * fits, truthful[r] * fits
+    return dropped
+
+
+@kernel
 def withdraw(
     truthful: Array,
     placed: Array,
@@ -122,6 +133,9 @@ def withdraw(
         for candidate in range(placed.shape[1]):
             owners, needed = sponsors[side, candidate], cover[side, candidate]
             if len(owners) == 1 and remaining[owners[0]] >= most_cover[owners[0]]:
+                continue
+            if len(owners) == len(placed) == 1 and sponsor == ANYONE:
+                books[owners[0], BLOCKED] += _drop_above(remaining[owners[0]], needed, truthful[0, candidate])
                 continue
             if sponsor != ANYONE:
                 appearances = 0

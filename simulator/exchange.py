@@ -59,7 +59,8 @@ class Exchange:
 
     def block_size(self) -> int:
         sides, candidates, _ = self.policy.catalog.sponsors.shape
-        return max(256, min(8192, _ENTRIES_PER_BLOCK // max(1, sides * candidates)))
+        entries = max(1, sides * candidates)
+        return max(1024 if entries <= 256 else 256, min(8192, _ENTRIES_PER_BLOCK // entries))
 
     def serve(self, round: Round, observers: Sequence[Observer] = ()) -> None:
         policy, ledger = self.policy, self.ledger
