@@ -59,7 +59,7 @@ class Counterfactual:
     def at(self, entrants: Entrants, factors: Array) -> Gains:
         """Each entrant's gains when it alone multiplies its bids. `factors` is tries × entrants."""
         gains = np.zeros((6, len(factors), len(entrants)))
-        factors = np.broadcast_to(factors, gains.shape[1:]).astype(np.float32)
+        factors = np.broadcast_to(factors, gains.shape[1:]).astype(np.float32, order="C")
         candidates = self.bids.shape[1] if self._rivals is None else len(self._rivals) + 1
         size = max(256, _ENTRIES_AT_ONCE // max(1, candidates))
         for start in range(0, len(entrants), size):

@@ -1,11 +1,13 @@
 """Bid landscapes: counterfactuals summed by sponsor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
 from auctionlab.common.arrays import Array, kernel
 from auctionlab.mechanisms.counterfactual import Counterfactual, Gains
+
+_ENTRANTS_AT_ONCE = 2**13
 
 
 @dataclass(frozen=True)
@@ -29,23 +31,25 @@ def landscape(sample: Counterfactual, sponsors: Array, factors: Array, segments:
     columns = column_of[entrants.sponsors]
     if segments > 1:
         columns += catalog.segments[sample.auctions.profiles[entrants.requests]]
-    if sample.bids.shape[1] > 2 * len(catalog.slots):
-        # Most entrants lose even at their highest bid, and need no other try.
-        hopeful = sample.at(entrants, factors.max(axis=0)[None, columns]).impressions[0] > 0
-        entrants, columns = entrants[hopeful], columns[hopeful]
-    *amounts, dearest = vars(sample.at(entrants, factors[:, columns])).values()
-    requests = len(sample.auctions)
-    sums = [_by_column(amount, columns, factors.shape[1], False) / requests for amount in amounts]
-    sums.append(_by_column(dearest, columns, factors.shape[1], True))
-    return Landscape(**vars(Gains(*sums)), factors=factors, requests=requests)
+    highest, requests = factors.max(axis=0), len(sample.auctions)
+    totals = np.zeros((factors.shape[1], len(fields(Gains)), len(factors)))
+    for start in range(0, len(entrants), _ENTRANTS_AT_ONCE):
+        part = slice(start, start + _ENTRANTS_AT_ONCE)
+        some, own = entrants[part], columns[part]
+        if sample.bids.shape[1] > 2 * len(catalog.slots):
+            # Most entrants lose even at their highest bid, and need no other try.
+            hopeful = sample.at(some, highest[None, own]).impressions[0].nonzero()[0]
+            some, own = some[hopeful], own[hopeful]
+        _add(totals, own, np.stack(list(vars(sample.at(some, factors.take(own, axis=1))).values())))
+    totals[:, :-1] /= requests
+    return Landscape(**vars(Gains(*totals.transpose(1, 2, 0).copy())), factors=factors, requests=requests)
 
 
 @kernel
-def _by_column(amounts: Array, columns: Array, width: int, greatest: bool) -> Array:
-    totals = np.zeros((len(amounts), width))
-    for attempt in range(len(amounts)):
-        total = totals[attempt]
-        for i, column in enumerate(columns):
-            amount = amounts[attempt, i]
-            total[column] = max(total[column], amount) if greatest else total[column] + amount
-    return totals
+def _add(totals: Array, columns: Array, gains: Array) -> None:
+    """Sum each of `gains` by column, except the last, of which the greatest is kept."""
+    for i, column in enumerate(columns):
+        for attempt in range(totals.shape[2]):
+            for kind in range(len(gains) - 1):
+                totals[column, kind, attempt] += gains[kind, attempt, i]
+            totals[column, -1, attempt] = max(totals[column, -1, attempt], gains[-1, attempt, i])

@@ -3,11 +3,13 @@
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
+from threadpoolctl import ThreadpoolController
 
 from auctionlab.common.arrays import Array
 
 UNCHANGED = np.array([0.0, 1.0, 1.0, 1.0])
 """A curve's intercept, its two slopes, and a factor on the result."""
+_BLAS = ThreadpoolController().select(user_api="blas")
 _BINS = 256
 _LEAST_SLOPE = 0.05
 _PRIOR_EVENTS = 100
@@ -43,7 +45,8 @@ def fit_curve(rates: Array, events: Array, trials: Array) -> Array:
 
     start = [logit(min(total / shown.sum(), 0.999)), 1, 1]
     bounds = [(None, None), (_LEAST_SLOPE, None), (_LEAST_SLOPE, None)]
-    line = minimize(cost, start, jac=True, bounds=bounds, tol=1e-12).x
+    with _BLAS.limit(limits=1):  # on three unknowns, threads only wait for each other
+        line = minimize(cost, start, jac=True, bounds=bounds, tol=1e-12).x
     return levelled(np.array([line[0] - line[1:] @ centre, *line[1:], 1]), rates, events, trials)
 
 

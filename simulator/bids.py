@@ -99,14 +99,27 @@ def _joint_cover(placed: Array, sponsors: Array, slots: int, advertisers: int) -
 
 
 @kernel
-def _drop_above(limit: float, bids: Array, truthful: Array) -> int:
-    """A spent budget blocks every request for the rest of the day, so this loop must vectorize."""
-    dropped = 0
-    for r in range(len(bids)):
-        fits = np.float32(bids[r] <= limit)
-        dropped += bids[r] > limit
-        bids[r], truthful[r] = bids[r] * fits, truthful[r] * fits
-    return dropped
+def _drop_uncovered(
+    truthful: Array, bids: Array, sponsors: Array, most: Array, remaining: Array, books: Array
+) -> None:
+    """`withdraw` for single sponsors in a new block, without a branch: spent budgets block many bids."""
+    blocked = np.zeros(len(remaining), np.int32)
+    for candidate in range(len(bids)):
+        owners, worth, row = sponsors[candidate], truthful[candidate], bids[candidate]
+        if len(owners) > 1:
+            for r, owner in enumerate(owners):
+                over = row[r] > remaining[owner]
+                blocked[owner] += over
+                row[r], worth[r] = row[r] * np.float32(not over), worth[r] * np.float32(not over)
+        elif remaining[owners[0]] < most[owners[0]]:
+            left, count = remaining[owners[0]], 0
+            for r in range(len(row)):
+                over = row[r] > left
+                count += over
+                row[r], worth[r] = row[r] * np.float32(not over), worth[r] * np.float32(not over)
+            blocked[owners[0]] += count
+    for owner in np.flatnonzero(blocked):
+        books[owner, BLOCKED] += blocked[owner]
 
 
 @kernel
@@ -129,13 +142,13 @@ def withdraw(
     """
     if sponsor == ANYONE and not np.any(remaining < most_cover):
         return
+    if sponsor == ANYONE and len(placed) == 1:
+        _drop_uncovered(truthful[0], placed[0], sponsors[0], most_cover, remaining, books)
+        return
     for side in range(len(placed)):
         for candidate in range(placed.shape[1]):
             owners, needed = sponsors[side, candidate], cover[side, candidate]
             if len(owners) == 1 and remaining[owners[0]] >= most_cover[owners[0]]:
-                continue
-            if len(owners) == len(placed) == 1 and sponsor == ANYONE:
-                books[owners[0], BLOCKED] += _drop_above(remaining[owners[0]], needed, truthful[0, candidate])
                 continue
             if sponsor != ANYONE:
                 appearances = 0

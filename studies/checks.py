@@ -81,7 +81,7 @@ def check_mechanism(
 
 
 def check_bidder(bidder: str | type[Bidder], options: Mapping[str, Any] | None = None) -> None:
-    """Raise `AssertionError`, naming the fault, unless a bidding rule keeps its contract."""
+    """Raise `AssertionError`, naming the fault, unless a rule keeps its contract in groups of five."""
     choice = _choice(bidder, options)
     objective = getattr(registry.entries("bidder")[choice["type"]].options, "objective", None) or "value"
 
@@ -95,7 +95,7 @@ def check_bidder(bidder: str | type[Bidder], options: Mapping[str, Any] | None =
             "value": [money * value for value in values],
         }
         groups = {
-            "advertisers.free": own | {"count": 1, "value": 5 * money},
+            "advertisers.free": own | {"value": 5 * money},
             "advertisers.paced": own | {"daily_budget": [money * budget for budget in budgets]},
             "advertisers.rivals.value.high": 8 * money,
         }
@@ -132,8 +132,8 @@ def check_bidder(bidder: str | type[Bidder], options: Mapping[str, Any] | None =
             _require(
                 np.allclose(opening, scaled, rtol=1e-6), choice, "its multipliers depend on the unit of money"
             )
-            first.follow(changed(first.plan, {"advertisers.free.count": 3}))
-            bids(first, 1)
+            first.follow(changed(first.plan, {"advertisers.free.entry": {"per_day": 9}}))
+            bids(first, 2)
         except (RuntimeWarning, ValueError, IndexError) as error:
             raise AssertionError(f"{choice['type']}: {error}") from error
 

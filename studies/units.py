@@ -1,10 +1,12 @@
 """Finished units of work, kept until their study is over so that a killed one can resume."""
 
+import json
 import sys
 import sysconfig
 import time
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -16,6 +18,7 @@ from pydantic import BaseModel
 from auctionlab.common.cache import Arrays, cache_folder, code_version, digest
 from auctionlab.common.files import replacing
 from auctionlab.scenarios.plugins import Registrations
+from auctionlab.scenarios.registry import custom_entries
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.scenarios.section import ResolvedPath
 
@@ -60,20 +63,26 @@ class Units:
 
     @cached_property
     def _code(self) -> str:
-        from importlib.metadata import version
+        return digest(code_version(), [version(name) for name in _LIBRARIES])
 
+    @cached_property
+    def _users_code(self) -> str:
         custom = Registrations()
-        own = [*custom.files.values(), cloudpickle.dumps(custom.entries)]
-        if custom.files or custom.entries:
-            own += [path.read_bytes() for path in _users_modules()]
-        return digest(code_version(), [version(name) for name in _LIBRARIES], own)
+        modules = [path.read_bytes() for path in _users_modules()]
+        return digest(list(custom.files.values()), cloudpickle.dumps(custom.entries), modules)
 
-    def _content(self, scenario: Scenario) -> tuple[str, list[str]]:
+    def _content(self, scenario: Scenario) -> list[str]:
         for path in _read_paths(scenario):
             if path not in self._files:
                 files = sorted(Path(path).rglob("*")) if Path(path).is_dir() else [Path(path)]
                 self._files[path] = digest(*(digest(file.read_bytes()) for file in files if file.is_file()))
-        return scenario.model_dump_json(exclude=_NOT_INPUTS), [self._files[p] for p in _read_paths(scenario)]
+        text = scenario.model_dump_json(exclude=_NOT_INPUTS)
+        uses_plugins = any(json.dumps(entry.name, ensure_ascii=False) in text for entry in custom_entries())
+        return [
+            text,
+            self._users_code if uses_plugins else "",
+            *map(self._files.__getitem__, _read_paths(scenario)),
+        ]
 
 
 def _read_paths(part: Any) -> Iterator[str]:
@@ -88,6 +97,10 @@ def _read_paths(part: Any) -> Iterator[str]:
 def _users_modules() -> list[Path]:
     """Loaded source that is not Python's own or installed: what a plugin may have imported from beside it."""
     installed = [Path(sysconfig.get_path("stdlib")), Path(__file__).parent.parent]
-    files = {Path(file) for module in list(sys.modules.values()) if (file := vars(module).get("__file__"))}
+    files = {
+        Path(file)
+        for module in list(sys.modules.values())
+        if (file := getattr(module, "__dict__", {}).get("__file__"))
+    }
     own = (f for f in files if "site-packages" not in f.parts and not any(map(f.is_relative_to, installed)))
     return sorted(file for file in own if file.is_file())

@@ -20,7 +20,8 @@ BUILT_IN_BIDDERS = [
 
 @pytest.mark.parametrize("name", BUILT_IN_BIDDERS)
 def test_every_built_in_bidder_passes_the_check(name):
-    auctionlab.check_bidder(name, {"multiplier": 1.2} if name == "fixed" else None)
+    needs = {"fixed": {"multiplier": 1.2}, "frozen": {"multipliers": [0.5, 1, 1, 2, 3]}}
+    auctionlab.check_bidder(name, needs.get(name))
 
 
 @pytest.mark.parametrize("name", ["gsp", "vcg", "first_price"])
