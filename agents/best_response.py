@@ -12,7 +12,7 @@ from auctionlab.scenarios.options.bidders import ShadingOptions
 _FAR_BELOW, _BELOW, _HERE, _ABOVE, _FAR_ABOVE = range(5)
 _FAR_REACHES = (0.15, 0.7, 0.3, 0.1, 0.45)
 _NARROWEST, _WIDEST = 0.004, 0.2
-_FLIPS_WANTED = 30.0
+_FLIPS_WANTED = 20.0
 _CALM_ROUNDS, _BUDGET_BOUND_ROUNDS = 6, 24
 # Columns of what an advertiser remembers of its slope.
 _WIDTH, _SCALE, _MEAN, _MEAN_SQUARE = range(4)
@@ -97,7 +97,7 @@ def _respond(
         persistence = mean**2 / mean_square if mean_square > 0 else 0.0
         gain = speed * (0.06 + 0.5 * max(0.0, persistence - 0.4))
         step = min(max(gain * slope, -width), width)
-        if more_value == 0 and more_spend > 0 and wins[_HERE, i] > 10 * _FLIPS_WANTED:
+        if more_value == 0 and more_spend > 0 and wins[_HERE, i] > 15 * _FLIPS_WANTED:
             step = -width / 2  # the same clicks for less
 
         utility = value[:, i] - spend[:, i]
@@ -114,7 +114,7 @@ def _respond(
 
         flips = (clicks[_ABOVE, i] - clicks[_BELOW, i]) / clicks[_FAR_ABOVE, i] * wins[_FAR_ABOVE, i]
         widen = (persistence > 0.6 and not held) or flips < _FLIPS_WANTED
-        memory[i, _WIDTH] = min(max(width * (1.2 if widen else 0.8), _NARROWEST), _WIDEST)
+        memory[i, _WIDTH] = min(max(width * (1.2 if widen else 0.75), _NARROWEST), _WIDEST)
         memory[i, _SCALE] = scale + 0.25 * (turnover - scale)
         memory[i, _MEAN] = mean + 0.25 * (slope - mean)
         memory[i, _MEAN_SQUARE] = mean_square + 0.25 * (slope**2 - mean_square)

@@ -31,7 +31,7 @@ def parse(text: str | bytes, origin: str) -> Any:
         _refuse_oversized(text, origin)
         return unshared(_yaml().load(text))
     except MarkedYAMLError as error:
-        raise InputError(_describe(error, origin)) from None
+        raise InputError(_describe(error, text, origin)) from None
     except ReaderError as error:
         raise InputError(
             f"{origin}: not readable as text at byte {error.position}. Save it as UTF-8."
@@ -42,13 +42,15 @@ def parse(text: str | bytes, origin: str) -> Any:
         raise InputError(f"{origin}: not valid YAML: {error}") from None
 
 
-def _describe(error: MarkedYAMLError, origin: str) -> str:
+def _describe(error: MarkedYAMLError, text: str | bytes, origin: str) -> str:
     line = error.problem_mark.line + 1
     if isinstance(error, DuplicateKeyError):
         return f"{origin}:{line}: {error.problem.partition(' with value')[0]}. Keep one of the two."
     fix = (
         "Indent with spaces, not tabs." if "'\\t'" in error.problem else "Check indents, colons and brackets."
     )
+    if "\N{NO-BREAK SPACE}".encode() in (text.encode() if isinstance(text, str) else text):
+        fix = "The text holds no-break spaces, as pasted text can. Replace them with plain ones."
     began = error.context_mark and error.context_mark.line + 1
     context = f" ({error.context}, from line {began})" if began and began != line else ""
     return f"{origin}:{line}: not valid YAML: {error.problem}{context}. {fix}"

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from auctionlab.simulator.market import Market
 
 _FEWEST_ENTRANTS = 6144
-_ENTRANTS_PER_ADVERTISER = 192
+_ENTRANTS_EACH = 768
+"""Fewer would need a wide slope, which is biased. Past `_MANY_ADVERTISERS`, cost wins down to a quarter."""
+_MANY_ADVERTISERS = 64
 _MOST_ENTRIES = 2**22
 _SLOT_PRICE_EFFORT = 1 / 8
 
@@ -70,7 +72,8 @@ class Forecasts:
         policy, ledger, population = market.exchange.policy, market.exchange.ledger, market.population
         sides, candidates, _ = policy.catalog.sponsors.shape
         entries = max(1, sides * candidates)
-        entrants = max(_FEWEST_ENTRANTS, _ENTRANTS_PER_ADVERTISER * askers) * effort / policy.mechanism.cost
+        wanted = _ENTRANTS_EACH * max(min(askers, _MANY_ADVERTISERS), askers / 4)
+        entrants = max(_FEWEST_ENTRANTS, wanted) * effort / policy.mechanism.cost
         askers_per_request = askers * min(1, entries / len(policy.roster))
         size = int(max(16, min(entrants / askers_per_request, _MOST_ENTRIES / entries)))
         requests = market.traffic.users.requests(derive_all(self._key(self._purpose), np.arange(size)))

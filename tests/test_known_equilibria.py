@@ -20,7 +20,7 @@ def long_run(changes, money=1):
     return group["bid_ratio"], group["spend"] / money, group["value"] / money
 
 
-@pytest.mark.parametrize(("bidders", "money"), [(2, 1), (3, 0.01), (6, 3000)])
+@pytest.mark.parametrize(("bidders", "money"), [(2, 1), (3, 0.01), (6, 3000), (16, 1)])
 def test_utility_maximizers_shade_under_first_price(bidders, money):
     multiplier, revenue, _ = long_run({"mechanism": "first_price", GROUP + "count": bidders}, money)
     assert multiplier == approx((bidders - 1) / bidders, rel=0.01)

@@ -49,6 +49,7 @@ def load(tmp_path, text, changes=None):
         ("days: 4", "format: 2", 2, ["Upgrade auctionlab"]),
         ("100000", "100,000", 4, ["traffic.requests_per_day", "no commas"]),
         ("100000", ".nan", 4, ["traffic.requests_per_day"]),
+        ("name: Café", "name:\u00a0Café", 2, ["no-break spaces"]),
         ("  requests", "\trequests", 4, ["not tabs"]),
         ("[1.0, 0.5]", "[0.5, 1.0]", 5, ["page.slots", "best slot first"]),
         ("[1.0, 0.5]", "[1,0, 0,5]", 5, ["page.slots"]),
