@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from auctionlab.simulator.market import Market
 
 _FEWEST_ENTRANTS = 6144
-_ENTRANTS_EACH = 768
-"""Fewer would need a wide slope, which is biased. Past `_MANY_ADVERTISERS`, cost wins down to a quarter."""
-_MANY_ADVERTISERS = 64
+_FEWEST_EACH, _WANTED_EACH = 192, 768
+_MOST_WANTED = 64 * _WANTED_EACH
+"""A bidder with a thin sample must read its slope over a wide span, which biases it."""
 _MOST_ENTRIES = 2**22
 _SLOT_PRICE_EFFORT = 1 / 8
 
@@ -29,7 +29,7 @@ class Forecasts:
     """One round's samples, which all groups share. Their size is bounded, however much traffic there is."""
 
     def __init__(self, market: "Market", purpose: str, askers: int | None = None) -> None:
-        """`askers` is how many advertisers a landscape is for: by default, all whose rule can ask."""
+        """Landscapes are for the bidders that can ask, or else a survey of `askers` advertisers."""
         self._market = market
         self._purpose = purpose
         self._askers = askers
@@ -52,13 +52,16 @@ class Forecasts:
 
     @cached_property
     def _landscape_sample(self) -> Counterfactual:
+        if self._askers:
+            return self._sample(self._askers, _FEWEST_EACH * self._askers)
         teams = self._market.population.teams.values()
         askers = sum(len(team.ids) for team in teams if team.rule.sees == "landscape" or team.tilts)
-        return self._sample(self._askers or askers, 1)
+        return self._sample(askers, max(_FEWEST_EACH * askers, min(_WANTED_EACH * askers, _MOST_WANTED)))
 
     @cached_property
     def _slot_prices(self) -> Array:
-        sample = self._sample(len(self._market.policy.roster), _SLOT_PRICE_EFFORT)
+        everyone = len(self._market.policy.roster)
+        sample = self._sample(everyone, _FEWEST_EACH * everyone, _SLOT_PRICE_EFFORT)
         if not isinstance(sample.mechanism, PositionAuction):
             raise InputError("bidder: slot prices are known only under a position auction such as gsp.")
         return slot_prices(sample.mechanism, sample.auctions, sample.bids, sample.truthful)
@@ -67,12 +70,11 @@ class Forecasts:
         market = self._market
         return key(market.luck, market.request_luck, name, market.round)
 
-    def _sample(self, askers: int, effort: float) -> Counterfactual:
+    def _sample(self, askers: int, wanted: int, effort: float = 1) -> Counterfactual:
         market = self._market
         policy, ledger, population = market.exchange.policy, market.exchange.ledger, market.population
         sides, candidates, _ = policy.catalog.sponsors.shape
         entries = max(1, sides * candidates)
-        wanted = _ENTRANTS_EACH * max(min(askers, _MANY_ADVERTISERS), askers / 4)
         entrants = max(_FEWEST_ENTRANTS, wanted) * effort / policy.mechanism.cost
         askers_per_request = askers * min(1, entries / len(policy.roster))
         size = int(max(16, min(entrants / askers_per_request, _MOST_ENTRIES / entries)))

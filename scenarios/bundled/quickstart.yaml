@@ -1,8 +1,8 @@
 name: GSP against VCG, first price and a higher reserve
 description: Shops that maximize profit and autobidders that maximize value, all with budgets, compete for three slots.
 seed: 1
-warmup_days: 10
-days: 20
+warmup_days: 8
+days: 16
 rounds_per_day: 24
 replications: 6
 traffic: {requests_per_day: 100000, profile: daily}
