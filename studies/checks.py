@@ -133,7 +133,7 @@ def check_bidder(bidder: str | type[Bidder], options: Mapping[str, Any] | None =
                 np.allclose(opening, scaled, rtol=1e-6), choice, "its multipliers depend on the unit of money"
             )
             first.follow(changed(first.plan, {"advertisers.free.entry": {"per_day": 9}}))
-            bids(first, 2)
+            first.run_until(first.day + 2)
         except (RuntimeWarning, ValueError, IndexError) as error:
             raise AssertionError(f"{choice['type']}: {error}") from error
 
