@@ -198,6 +198,8 @@ class _Bench:
                 readings.append(
                     compare(test.totals()[units], test.treated[units], experiment.metrics, before)
                 )
+        for market in markets:
+            market.observers.clear()  # a market is a cycle of references, and would keep its tallies for long
         return np.reshape(readings, (len(experiment.lengths), len(tests), -1, 5)).swapaxes(0, 1)
 
     def _revenue(self, markets: list[Market]) -> Array:

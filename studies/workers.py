@@ -1,6 +1,7 @@
 """Running a study's tasks on the machine's cores, with progress."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -39,7 +40,9 @@ def run_tasks(
         if min(workers, len(tasks)) <= 1:
             yield from enumerate(task(partial(advance, 1)) for task in tasks)
             return
-        with _step_counter(advance) as counter:
+        with _step_counter(advance) as counter, warnings.catch_warnings():
+            # joblib renews a worker that has grown, as one does by compiling kernels. No work is lost.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             setting = (Registrations(), os.environ.get("AUCTIONLAB_CACHE"), counter)
             # Pickled apart, since a task can be opened only once its plugins are loaded.
             calls = (
