@@ -36,7 +36,7 @@ class Market(mesa.Model):
 
     def __init__(self, scenario: Scenario, replication: int = 0) -> None:
         super().__init__(seed=0)  # Mesa's generators go unused: every draw is keyed
-        vars(self).pop("step", None)  # Mesa's wrapper would write a line to the user's log each round
+        self.__dict__.pop("step", None)  # Mesa's wrapper would add a line to the user's log each round
         self.plan = scenario
         """The scenario being followed, with its schedule."""
         self.luck = key(scenario.seed, "replication", replication)
