@@ -2,6 +2,7 @@
 
 from auctionlab.reports.formats import UNSETTLED, Summary, count, mean, metric_label, percent
 from auctionlab.reports.page import Cell, Section, Table
+from auctionlab.studies.estimates import direction
 from auctionlab.studies.tables import effect_settled
 
 
@@ -13,7 +14,8 @@ def robustness_words(verdict: Summary, metric: str) -> str:
             f"{n} ({mean(cases[n]['effect'])}{'' if cases[n]['settled'] else UNSETTLED})" for n in names
         )
 
-    subject = f"The conclusion on {metric_label(metric)}"
+    finding = ("no clear change", "a rise", "a fall")[direction(verdict["effect"])]
+    subject = f"The conclusion, {finding} in {metric_label(metric)},"
     if verdict["holds"]:
         means = [case["effect"]["mean"] for case in cases.values() if case["effect"]]
         mark = "" if all(case["settled"] for case in cases.values()) else UNSETTLED
