@@ -14,6 +14,7 @@ class Balanced(Bidder):
 
     Options = BalancedOptions
     sees = "slot_prices"
+    serves_many_groups = True
 
     def start(self) -> None:
         self.takes_turns = self.options.moves == "one"

@@ -26,6 +26,7 @@ class BestResponse(Bidder):
 
     Options = ShadingOptions
     sees = "landscape"
+    serves_many_groups = True
 
     def start(self) -> None:
         self.multiplier[:] = self.options.start

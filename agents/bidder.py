@@ -86,6 +86,8 @@ class Bidder:
     Options: ClassVar[type[BidderOptions]] = BidderOptions
     sees: ClassVar[Literal["nothing", "results", "landscape", "slot_prices"]] = "results"
     takes_turns = False
+    serves_many_groups: ClassVar[bool] = False
+    """Whether groups that bid alike may share one instance, which saves its cost in every round."""
 
     def __init__(self, options: Any, goals: Goals) -> None:
         self.options = options

@@ -25,8 +25,6 @@ class BudgetPacer:
     def limit(self, wanted: Array, feedback: Feedback) -> Array:
         """The log multipliers to use, given those that would be wanted with no budget."""
         f = feedback
-        if f.budget[0] == np.inf:
-            return wanted
         error = _errors(
             f.budget,
             f.even_spend,
@@ -59,7 +57,7 @@ def _errors(
     errors = np.zeros(len(budget))
     keep = np.exp(-days / _CLICK_MEMORY_DAYS)
     for i in range(len(budget)):
-        if budget[i] * days > 0 and auctions[i] + blocked[i] > 0:
+        if budget[i] < np.inf and budget[i] * days > 0 and auctions[i] + blocked[i] > 0:
             real_per_expected = (recent_clicks[i, 0] + _PRIOR_CLICKS) / (recent_clicks[i, 1] + _PRIOR_CLICKS)
             reach = auctions[i] / (auctions[i] + blocked[i])
             planned = budget[i] * days
@@ -75,8 +73,11 @@ def _errors(
 def _paced(
     wanted: Array, level: Array, step: Array, slack: Array, budget: Array, left: Array, day_left: float
 ) -> Array:
-    paced = np.empty(len(level))
+    paced = wanted.copy()
     for i in range(len(level)):
+        if budget[i] == np.inf:
+            slack[i] = 0
+            continue
         level[i] = min(max(level[i] + step[i], _LOWEST_LEVEL), wanted[i] + HEADROOM)
         slack[i] = level[i] - wanted[i]
         ahead = np.log(left[i] / (budget[i] * day_left)) if left[i] > 0 and day_left > 0 else 0.0

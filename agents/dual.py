@@ -15,6 +15,7 @@ class Dual(Bidder):
     """Each constraint has a dual variable, kept as the multiplier that it allows. The lower one is bid."""
 
     Options: ClassVar[type[BidderOptions]] = PacingOptions
+    serves_many_groups = True
 
     def start(self) -> None:
         self.multiplier[:] = self.options.start or self.goals.break_even

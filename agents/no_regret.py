@@ -6,6 +6,7 @@ from auctionlab.agents.bidder import Bidder, Feedback
 from auctionlab.agents.budget import HEADROOM, BudgetPacer
 from auctionlab.agents.control import Descent
 from auctionlab.agents.trust import Trust
+from auctionlab.common.arrays import Array
 from auctionlab.common.keys import derive_all
 from auctionlab.scenarios.options.bidders import ShadingOptions
 
@@ -20,6 +21,7 @@ class NoRegret(Bidder):
     """
 
     Options = ShadingOptions
+    serves_many_groups = True
 
     def start(self) -> None:
         count = len(self.goals)
@@ -51,7 +53,7 @@ class NoRegret(Bidder):
         self.multiplier = np.exp(paced + self.offset * (self.budget.slack > -HEADROOM / 2))
         self.centre = np.minimum(self.centre, paced + 2 * HEADROOM)
 
-    def _step(self, difference: np.ndarray, feedback: Feedback) -> None:
+    def _step(self, difference: Array, feedback: Feedback) -> None:
         known = (self.typical_value > 0) & (self.offset != 0) & (feedback.blocked == 0)
         slope = np.divide(difference, 2 * self.offset * self.typical_value, out=0 * difference, where=known)
         width = np.clip(0.3 / (1 + self.typical_wins) ** 0.25, _NARROWEST, _WIDEST)

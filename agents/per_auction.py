@@ -18,6 +18,7 @@ class PerAuction(Bidder):
 
     Options = PerAuctionOptions
     sees = "landscape"
+    serves_many_groups = True
 
     def start(self) -> None:
         self.multiplier[:] = self.goals.break_even

@@ -1,6 +1,6 @@
 """All of a market's advertisers: who is in it, with what budget, and bidding how."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 import mesa
@@ -8,9 +8,9 @@ import numpy as np
 
 from auctionlab.agents import partnerships
 from auctionlab.agents.advertiser import Advertiser
-from auctionlab.agents.roster import TREATED, Member, Roster, founders
+from auctionlab.agents.roster import Member, Roster, founders
 from auctionlab.agents.sponsors import BY_ROLE, Sponsor
-from auctionlab.agents.team import Moment, Team
+from auctionlab.agents.team import Moment, Team, way_of_bidding
 from auctionlab.common.arrays import Array
 from auctionlab.common.keys import generator, key, uniforms
 from auctionlab.scenarios.bundles import Formed, bundles_in
@@ -23,7 +23,7 @@ class Population:
         self.scenario = scenario
         self.agents: list[Advertiser] = []
         self.roster = Roster.draw(scenario.seed, {}, [])
-        self.teams: dict[str, Team] = {}
+        self.teams: list[Team] = []
         self.multipliers = np.zeros((0, 1), np.float32)
         self.participation = np.ones(0)
         self.treated: frozenset[Member] = frozenset()
@@ -95,28 +95,35 @@ class Population:
         self.roster = replace(self.roster, partners=partnerships.pairs(self.sponsors()))
 
     def form_teams(self, typical_pcvr: Array) -> None:
-        """Give each group its rule. A rule that stays the same keeps what it has learned."""
+        """Give each advertiser its rule. A rule that stays the same keeps what it has learned."""
         roster, segments = self.roster, self.scenario.users.segments
-        earlier, self.teams = self.teams, {}
+        earlier, self.teams = self.teams, []
+        team_of = np.full(len(roster), -1)
+        for index, team in enumerate(earlier):
+            team_of[team.ids] = index
+        alike: dict[Hashable, list[str]] = {}
         for name, ids in roster.ids.items():
             if len(ids):
-                team = Team(name, roster.specs[name], ids, roster.goals(ids, typical_pcvr), segments)
-                if before := earlier.get(name) or earlier.get(name.removesuffix(TREATED)):
-                    team.inherit(before)
-                self.teams[name] = team
-        columns = segments if any(team.tilts for team in self.teams.values()) else 1
+                alike.setdefault(way_of_bidding(name, roster.specs[name]), []).append(name)
+        for names in alike.values():
+            ids = np.sort(np.concatenate([roster.ids[name] for name in names]))
+            team = Team(names[0], roster.specs[names[0]], ids, roster.goals(ids, typical_pcvr), segments)
+            for index in np.setdiff1d(team_of[ids], -1):
+                team.inherit(earlier[index])
+            self.teams.append(team)
+        columns = segments if any(team.tilts for team in self.teams) else 1
         self.multipliers = np.zeros((len(roster), columns), np.float32)
         self.participation = np.ones(len(roster))
-        self._post_bids(self.teams.values())
+        self._post_bids(self.teams)
 
     def start_day(self, luck: int, day: int) -> None:
-        for team in self.teams.values():
+        for team in self.teams:
             team.estimate_values(luck, day, self.roster.keys)
-        self._post_bids(self.teams.values())
+        self._post_bids(self.teams)
 
     def react(self, moment: Moment) -> None:
         """Let every team adapt to the same bids, then post the new ones together."""
-        adaptive = [team for team in self.teams.values() if team.rule.sees != "nothing"]
+        adaptive = [team for team in self.teams if team.rule.sees != "nothing"]
         for team in adaptive:
             team.react(moment)
         self._post_bids(adaptive)

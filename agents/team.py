@@ -1,5 +1,6 @@
-"""A group's advertisers together with the rule that bids for them."""
+"""Advertisers who bid alike, together with the rule that bids for them."""
 
+from collections.abc import Hashable
 from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -46,8 +47,15 @@ class Moment:
     forecasts: Forecasts
 
 
+def way_of_bidding(name: str, spec: Group) -> Hashable:
+    """Equal for groups that can be one team."""
+    if not spec.rule.implementation().serves_many_groups:
+        return name
+    return spec.rule.model_dump_json(), spec.objective, spec.multipliers, spec.reacts_every, spec.value_noise
+
+
 class Team:
-    """Hands a rule the feedback that it declared, and no more."""
+    """Hands a rule the feedback that it declared, and no more. It is named after its first group."""
 
     def __init__(self, name: str, spec: Group, ids: Array, goals: Goals, segments: int) -> None:
         self.name = name
@@ -62,7 +70,7 @@ class Team:
         self.unread_days = 0.0
 
     def inherit(self, earlier: "Team") -> None:
-        """Carry on from a team that held some or all of these advertisers."""
+        """Carry on from one of the teams that held these advertisers."""
         _, then, now = np.intersect1d(earlier.ids, self.ids, assume_unique=True, return_indices=True)
         self.belief[now], self.unread[:, now] = earlier.belief[then], earlier.unread[:, then]
         self.unread_days = earlier.unread_days

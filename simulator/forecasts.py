@@ -45,7 +45,7 @@ class Forecasts:
     def mover(self) -> int:
         """The one advertiser whose turn it is, among all in the market whose rule takes turns."""
         population = self._market.population
-        ids = np.concatenate([team.ids for team in population.teams.values() if team.rule.takes_turns])
+        ids = np.concatenate([team.ids for team in population.teams if team.rule.takes_turns])
         ids = ids[population.present[ids]]
         draws = derive_all(self._key("turn"), population.roster.keys[ids])
         return int(ids[draws.argmin()]) if len(ids) else -1
@@ -54,7 +54,7 @@ class Forecasts:
     def _landscape_sample(self) -> Counterfactual:
         if self._askers:
             return self._sample(self._askers, _FEWEST_EACH * self._askers)
-        teams = self._market.population.teams.values()
+        teams = self._market.population.teams
         askers = sum(len(team.ids) for team in teams if team.rule.sees == "landscape" or team.tilts)
         return self._sample(askers, max(_FEWEST_EACH * askers, min(_WANTED_EACH * askers, _MOST_WANTED)))
 

@@ -137,7 +137,7 @@ class Market(mesa.Model):
         self._start_day()
 
     def _restart_accounts(self) -> None:
-        for team in self.population.teams.values():
+        for team in self.population.teams:
             team.rule.restart_accounts()
 
     def _keep_schedule(self) -> None:
