@@ -123,6 +123,15 @@ class Auctions:
         return self.lookup(self.catalog.sponsors)
 
 
+def bids_per_conversion(auctions: Auctions, bids: Array) -> tuple[Array, Array]:
+    """For each bid that was placed, its sponsor and the bid over pCVR: the value that it states."""
+    placed = bids > 0
+    sponsors, pcvr = (
+        np.broadcast_to(part, bids.shape)[placed] for part in (auctions.sponsors, auctions.pcvr)
+    )
+    return sponsors, bids[placed] / pcvr.astype(float)
+
+
 def widened(entries: Array, requests: int) -> Array:
     """A block's entries with one column for each request."""
     return entries if entries.shape[-1] == requests else np.repeat(entries, requests, axis=-1)

@@ -72,8 +72,7 @@ class VirtualFeed(Mechanism):
     options: VirtualFeedOptions
 
     def fit(self, pilot: Pilot) -> None:
-        from_bids = self.options.prior == "bids"
-        self.priors = VirtualValues.fitted(pilot) if from_bids else VirtualValues.stated(pilot.values)
+        self.priors = VirtualValues.of(pilot, self.options.prior)
         self.objective = pilot.objective
 
     def menu(self, catalog: Catalog) -> Menu:

@@ -9,7 +9,7 @@ from torch import Tensor
 from auctionlab.common.arrays import Array
 from auctionlab.common.cache import Arrays
 from auctionlab.common.keys import key
-from auctionlab.mechanisms.auctions import Auctions, Catalog
+from auctionlab.mechanisms.auctions import Auctions, Catalog, bids_per_conversion
 from auctionlab.mechanisms.chances import Chances
 from auctionlab.mechanisms.jregnet_inputs import Priors, Ranking
 from auctionlab.mechanisms.jregnet_network import Networks
@@ -85,13 +85,11 @@ class JRegNet(LearnedMechanism):
 def _value_moments(pilot: Pilot) -> Arrays:
     """The mean and spread of bid ÷ pCVR: over everyone, then by group, then by advertiser."""
     catalog = pilot.catalog
-    auctions, bids = pilot.draw(min(_SAMPLE_REQUESTS, 1 + _SAMPLE_ENTRIES // max(1, len(catalog.ads))), 0)
-    entered = bids > 0
-    values = bids[entered] / np.broadcast_to(auctions.pcvr, bids.shape)[entered].astype(float)
-    sponsors = np.broadcast_to(auctions.sponsors, bids.shape)[entered]
+    requests = min(_SAMPLE_REQUESTS, 1 + _SAMPLE_ENTRIES // max(1, len(catalog.ads)))
+    sponsors, values = bids_per_conversion(*pilot.draw(requests, 0))
     own = np.stack([np.bincount(sponsors, values**power, len(catalog.names)) for power in range(3)], axis=1)
     groups, group_of = np.unique(catalog.groups, return_inverse=True)
-    by_group = np.stack([own[group_of == group].sum(axis=0) for group in range(len(groups))])
+    by_group = np.stack([np.bincount(group_of, moment) for moment in own.T], axis=1)
     seen_groups, seen = by_group[:, 0] > 0, own[:, 0] >= _FEWEST_BIDS
     counts, sums, squares = np.vstack([own.sum(axis=0), by_group[seen_groups], own[seen]]).T
     means = sums / counts.clip(min=1)

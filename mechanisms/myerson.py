@@ -20,8 +20,7 @@ class Myerson(Vcg):
     options: MyersonOptions
 
     def fit(self, pilot: Pilot) -> None:
-        from_bids = self.options.prior == "bids"
-        self.priors = VirtualValues.fitted(pilot) if from_bids else VirtualValues.stated(pilot.values)
+        self.priors = VirtualValues.of(pilot, self.options.prior)
 
     def scores(self, prepared: Weighted, bids: Array) -> Array:
         virtual = virtual_bids(self._curves(prepared), prepared.auctions, bids)

@@ -8,7 +8,7 @@ from auctionlab.common.arrays import Array
 from auctionlab.common.cache import Arrays
 from auctionlab.common.errors import InputError
 from auctionlab.common.keys import generator
-from auctionlab.mechanisms.auctions import Catalog
+from auctionlab.mechanisms.auctions import Catalog, bids_per_conversion
 from auctionlab.mechanisms.learned import name_codes, name_keys
 from auctionlab.mechanisms.mechanism import Pilot
 from auctionlab.scenarios.objective import Objective
@@ -38,9 +38,8 @@ class PilotSample:
 
     def habits(self, sees_identity: bool) -> Arrays:
         """How advertisers and groups bid, and the market's scales: what `describe` needs."""
-        catalog, entered = self.catalog, self.bids > 0
-        sponsors = np.broadcast_to(self.auctions.sponsors[0], entered.shape)[entered]
-        per_conversion = self.bids[entered] / self.auctions.pcvr[entered].astype(float)
+        catalog = self.catalog
+        sponsors, per_conversion = bids_per_conversion(self.auctions, self.bids[None])
         groups, group_of = np.unique(catalog.groups, return_inverse=True)
         names = catalog.names if sees_identity else ()
         market = _moments(np.zeros_like(sponsors), per_conversion, 1)
@@ -51,7 +50,7 @@ class PilotSample:
             # The first row stands for a name that training never saw.
             "by_advertiser": _moments(sponsors + 1, per_conversion, len(catalog.names) + 1)[: len(names) + 1],
             "by_group": _moments(group_of[sponsors] + 1, per_conversion, len(groups) + 1),
-            "market": market[0] if entered.any() else np.array([1.0, 0.0]),
+            "market": market[0] if len(sponsors) else np.array([1.0, 0.0]),
             "rates": np.array([catalog.pctr.mean(dtype=float), catalog.pcvr.mean(dtype=float)]).clip(
                 min=1e-9
             ),

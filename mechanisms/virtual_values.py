@@ -5,12 +5,12 @@ between knots, and may be flat (ironed) or jump (at a value that has a chance of
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from auctionlab.common.arrays import Array, inline, kernel
-from auctionlab.mechanisms.auctions import Auctions, Catalog
+from auctionlab.mechanisms.auctions import Auctions, Catalog, bids_per_conversion
 from auctionlab.mechanisms.mechanism import Pilot
 from auctionlab.scenarios.distributions import Distribution, Quantity
 
@@ -78,19 +78,15 @@ class VirtualValues:
         self.by_group = dict(by_group)
 
     @classmethod
-    def stated(cls, values: Mapping[str, Quantity]) -> "VirtualValues":
-        """From `Pilot.values`."""
-        return cls({group: curve_of(value) for group, value in values.items()})
-
-    @classmethod
-    def fitted(cls, pilot: Pilot) -> "VirtualValues":
-        """From the pilot's bids, read as values."""
+    def of(cls, pilot: Pilot, prior: Literal["scenario", "bids"]) -> "VirtualValues":
+        """As the scenario states them, or from the pilot's bids, read as values."""
+        if prior == "scenario":
+            return cls({group: curve_of(value) for group, value in pilot.values.items()})
         sides, candidates, _ = pilot.catalog.sponsors.shape
-        auctions, bids = pilot.draw(min(2**17, _SAMPLE_ENTRIES // max(1, sides * candidates)), 0)
-        entered = bids > 0
-        values = bids[entered] / np.broadcast_to(auctions.pcvr, bids.shape)[entered].astype(float)
+        requests = min(2**17, _SAMPLE_ENTRIES // max(1, sides * candidates))
+        sponsors, values = bids_per_conversion(*pilot.draw(requests, 0))
         names, group_of = np.unique(pilot.catalog.groups, return_inverse=True)
-        groups = group_of[np.broadcast_to(auctions.sponsors, bids.shape)[entered]]
+        groups = group_of[sponsors]
         return cls({str(names[group]): fitted_curve(values[groups == group]) for group in np.unique(groups)})
 
     def curves(self, catalog: Catalog) -> Curves:
