@@ -1,6 +1,6 @@
 """Changing a scenario by dotted keys: the one path for --set, variants and the schedule."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -82,10 +82,14 @@ def changed(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
 
 def with_changes(data: Any, changes: Mapping[str, Any]) -> Any:
     data = deepcopy(data)
+    _apply(data, changes)
+    return data
+
+
+def _apply(data: Any, changes: Mapping[str, Any]) -> None:
     # Whole sections first, so that the order of a mapping's keys never matters.
     for key in sorted(changes, key=lambda key: str(key).count(".")):
         _replace(data, tuple(str(key).split(".")), deepcopy(changes[key]))
-    return data
 
 
 def _replace(data: Any, keys: Keys, value: Any) -> None:
@@ -171,7 +175,10 @@ def _differences(old: Any, new: Any, keys: Keys) -> Iterator[tuple[Keys, Any, An
 
 def changed_live(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
     """As `changed`, for a market that is running: keys that it cannot take over are refused."""
-    after = changed(scenario, changes)
+    return _checked_live(scenario, changed(scenario, changes))
+
+
+def _checked_live(scenario: Scenario, after: Scenario) -> Scenario:
     for key in (*_SHARED_BY_ARMS, *(["users.response"] if scenario.fitted or after.fitted else [])):
         old, new = scenario, after
         for part in key.split("."):
@@ -208,16 +215,30 @@ def scheduled_days(scenario: Scenario) -> list[int]:
 
 def on_day(scenario: Scenario, day: int) -> Scenario:
     """The scenario with the scheduled changes that hold on `day`, the latest last."""
-    for index, change in sorted(enumerate(scenario.schedule), key=lambda pair: pair[1].day):
-        if not change.holds_on(day):
-            continue
-        try:
-            if any(key.partition(".")[0] == "schedule" for key in change.set):
-                raise ScenarioError(Problem(("schedule",), "a scheduled change cannot change the schedule."))
-            scenario = changed_live(scenario, change.set)
-        except ScenarioError as error:
-            raise under(("schedule", index, "set"), error) from None
-    return scenario
+    in_order = sorted(enumerate(scenario.schedule), key=lambda pair: pair[1].day)
+    holding = {index: change.set for index, change in in_order if change.holds_on(day)}
+    if not holding:
+        return scenario
+    today = scenario.model_copy(update={"schedule": []})
+    try:
+        today = _after(today, holding.values())
+    except ScenarioError:
+        # One at a time finds the change to blame, and spells out a shorthand before the next one edits it.
+        for index, changes in holding.items():
+            try:
+                today = _after(today, [changes])
+            except ScenarioError as error:
+                raise under(("schedule", index, "set"), error) from None
+    return today.model_copy(update={"schedule": scenario.schedule})
+
+
+def _after(scenario: Scenario, scheduled: Iterable[Mapping[str, Any]]) -> Scenario:
+    data = deepcopy(written(scenario))
+    for changes in scheduled:
+        if any(key.partition(".")[0] == "schedule" for key in changes):
+            raise ScenarioError(Problem(("schedule",), "a scheduled change cannot change the schedule."))
+        _apply(data, changes)
+    return _checked_live(scenario, validated(data, scenario.folder))
 
 
 def under(keys: Keys, error: ScenarioError) -> ScenarioError:

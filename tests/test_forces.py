@@ -2,8 +2,11 @@
 
 import numpy as np
 import pytest
-from markets import adapting, arms, mixed, run, textbook
+from markets import adapting, arms, mixed, run, textbook, uniform
 from pytest import approx
+
+import auctionlab
+from auctionlab.scenarios.changes import on_day
 
 GROUP = "advertisers.bidders."
 
@@ -159,3 +162,58 @@ def test_shapes_and_shocks_are_not_mistaken_for_drift_or_cycles():
         "baseline"
     ]
     assert arm["settled"], arm["settling"]
+
+
+def test_a_budget_that_comes_after_the_first_advertiser_has_left_is_paced():
+    """Against each other, two value maximizers spend 1/12 a request each at a multiplier of 1/2."""
+    autobidders = {GROUP + "objective": "value", GROUP + "count": 3}
+    market = auctionlab.Market(auctionlab.load_scenario(adapting(autobidders)))
+    market.population.agents[0].has_left = True
+    market.follow(auctionlab.load_scenario(adapting(autobidders | {GROUP + "target_roas": 1})))
+    market.run_until(2)
+    market.follow(auctionlab.load_scenario(adapting(autobidders | {GROUP + "daily_budget": 1000})))
+    market.run_until(8)
+    market.step()
+    market.open_round()
+    assert market.population.multipliers[1:, 0] == approx([0.5, 0.5], rel=0.1)
+
+
+@pytest.mark.parametrize("bidder", ["dual", "best_response"])
+def test_groups_that_bid_alike_learn_as_one_group_does(bidder):
+    def multipliers(*values):
+        objective = "value" if bidder == "dual" else "utility"
+        groups = {
+            f"g{n}": {"count": len(own), "value": own, "objective": objective, "daily_budget": 40}
+            for n, own in enumerate(values)
+        }
+        scenario = mixed({"advertisers": groups, "users.response": {"type": "constant", "ctr": 0.1}})
+        market = auctionlab.Market(auctionlab.load_scenario(scenario))
+        market.run_until(2)
+        return market.population.multipliers.tolist()
+
+    assert multipliers([1.0], [0.7, 0.4], [0.9]) == multipliers([1.0, 0.7, 0.4, 0.9]) != [[1.0]] * 4
+
+
+def test_a_group_that_leaves_its_team_takes_along_what_it_has_learned():
+    group = {"objective": "value", "value": uniform()}
+    together = adapting({"advertisers": {"a": group, "b": group}})
+    market = auctionlab.Market(auctionlab.load_scenario(together))
+    market.run_until(4)
+    learned = market.population.multipliers.copy()
+    for changes, teams in (({"advertisers.b.reacts_every": 2}, 2), ({}, 1)):
+        market.follow(auctionlab.load_scenario(together, changes))
+        assert len(market.population.teams) == teams
+        assert market.population.multipliers.tolist() == learned.tolist()
+    assert learned.min() > 1.8
+
+
+def test_a_scheduled_change_can_edit_what_an_earlier_one_wrote_in_short():
+    schedule = [{"day": day, "set": {"mechanism.reserve": day / 100}} for day in range(2, 100)]
+    schedule.append({"day": 1, "until": 50, "set": {"mechanism": "first_price"}})
+    scenario = auctionlab.load_scenario(textbook({"days": 100, "schedule": schedule}))
+    mechanisms = [on_day(scenario, day).mechanism for day in (1, 49, 50)]
+    assert [(m.type, m.reserve) for m in mechanisms] == [
+        ("first_price", 0),
+        ("first_price", 0.49),
+        ("gsp", 0.5),
+    ]
