@@ -12,9 +12,9 @@ from auctionlab.scenarios.options.mechanisms import PositionOptions
 from auctionlab.scenarios.options.optimal import MyersonOptions
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.bids import Bids
+from auctionlab.simulator.bundle_books import CLICKS, COLUMNS, IMPRESSIONS, BundleBooks
 from auctionlab.simulator.exchange import Served
 from auctionlab.simulator.market import Market
-from auctionlab.simulator.partnering import CLICKS, COLUMNS, IMPRESSIONS, BundleBooks
 from auctionlab.simulator.policy import Policy
 from auctionlab.studies.gauge import Gauge, Readings
 
