@@ -215,5 +215,5 @@ def test_a_scheduled_change_can_edit_what_an_earlier_one_wrote_in_short():
     assert [(m.type, m.reserve) for m in mechanisms] == [
         ("first_price", 0),
         ("first_price", 0.49),
-        ("gsp", 0.5),
+        ("vcg", 0.5),
     ]
