@@ -7,13 +7,11 @@ Each row trains from nothing, on one thread. Revenue and regret come from reques
 """
 
 import argparse
-import os
-import tempfile
-import time
 from typing import Any
 
 import numpy as np
 from scipy.stats import lognorm
+from timing import empty_cache, rate, timed
 
 import auctionlab
 from auctionlab.scenarios.bundles import bundles_in
@@ -80,17 +78,6 @@ def revenue(policy: Policy) -> float:
     return total / PRICED_REQUESTS
 
 
-def requests_per_second(scenario: Scenario) -> float:
-    """Through the whole market loop: arrivals, bundles, bids, networks, drawn pages, clicks and books."""
-    market = auctionlab.Market(scenario)
-    market.step()
-    start, requests = time.perf_counter(), 0
-    while requests < 200_000:
-        market.step()
-        requests += market.exchange.ledger.round_requests
-    return requests / (time.perf_counter() - start)
-
-
 def row(name: str, mechanism: str, options: argparse.Namespace) -> str:
     def scenario(choice: Any, **changes: Any) -> Scenario:
         changes |= {"mechanism": choice, "variants": {}, "seed": options.seed}
@@ -99,14 +86,12 @@ def row(name: str, mechanism: str, options: argparse.Namespace) -> str:
     learned = scenario({"type": mechanism} | ({"regret": options.regret} if options.regret else {}))
     same_ads = {"bundles": bundles_in(learned)}
     vcg, optimum = (revenue(Policy.founding(scenario(exact, **same_ads))) for exact in ("vcg", "myerson"))
-    start = time.perf_counter()
-    policy = Policy.founding(learned)
-    seconds = time.perf_counter() - start
+    seconds, policy = timed(Policy.founding, learned)
     earned, (audit, _) = revenue(policy), audit_policy(policy, options.auctions)
     return (
         f"| {name} | {mechanism} | {vcg:.3f} | {optimum:.3f} | {earned:.3f} | {earned / optimum:.1%} "
         f"| {audit['regret']:.5f} | {audit['max_regret']:.3f} | {audit['ru']:.2%} "
-        f"| {seconds:.0f} | {requests_per_second(learned):,.0f} |"
+        f"| {seconds:.0f} | {rate(auctionlab.Market(learned)):,.0f} |"
     )
 
 
@@ -124,7 +109,7 @@ def main() -> None:
         "Setting, Mechanism, VCG, Optimum, Revenue, Of optimum, Regret, Largest, ru, Training s, Requests/s"
     )
     print(f"| {head.replace(',', ' |')} |\n{'|---' * 11}|")
-    with tempfile.TemporaryDirectory() as os.environ["AUCTIONLAB_CACHE"]:
+    with empty_cache():
         for name in SETTINGS if "all" in options.settings else options.settings:
             for mechanism in options.mechanisms:
                 print(row(name, mechanism, options), flush=True)

@@ -1,37 +1,15 @@
-"""DNA and MIAA: ``python benchmarks/learned_auctions.py [speed] [optimum] [dna] [miaa]``. By default, all.
+"""DNA and MIAA: ``python benchmarks/learned_auctions.py [optimum] [dna] [miaa]``. By default, all.
 
-Time `speed` on an otherwise idle machine. Everything trains afresh, in a cache of its own.
+Everything trains afresh, in a cache of its own.
 """
 
-import os
 import sys
-import time
-from tempfile import TemporaryDirectory
-from typing import Any
 
-from speed import rate
+from timing import empty_cache
 
 import auctionlab
 
 SEEDS = range(1, 6)
-TWENTY_CANDIDATES = {"traffic.candidates": "all", "variants": {}, "traffic.requests_per_day": 500_000}
-
-
-def speed() -> None:
-    """Training counts from an empty cache to a market that is ready, so MIAA's includes its list model."""
-    markets: dict[str, tuple[str, dict[str, Any]]] = {
-        "dna, 20 candidates": ("paper-dna", TWENTY_CANDIDATES | {"mechanism": "dna"}),
-        "ugsp, 20 candidates": ("paper-dna", TWENTY_CANDIDATES | {"mechanism": "ugsp"}),
-        "miaa, the paper's setting": ("paper-miaa", {"variants": {}, "mechanism": "miaa"}),
-        "dna, adapting advertisers": ("dna-adapting", {"variants": {}, "mechanism": "dna"}),
-        "miaa, adapting advertisers": ("miaa-adapting", {"variants": {}, "mechanism": "miaa"}),
-    }
-    print(f"{'':30} training s   M requests/s in the market")
-    for name, (scenario, changes) in markets.items():
-        start = time.perf_counter()
-        auctionlab.Market(auctionlab.load_scenario(scenario, changes))
-        seconds = time.perf_counter() - start
-        print(f"{name:30} {seconds:10.1f} {rate(scenario, changes, 2) / 1e6:14.2f}", flush=True)
 
 
 def optimum() -> None:
@@ -72,8 +50,7 @@ def miaa() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, optimum, dna, miaa)}
-    with TemporaryDirectory() as cache:
-        os.environ["AUCTIONLAB_CACHE"] = cache
+    parts = {part.__name__: part for part in (optimum, dna, miaa)}
+    with empty_cache():
         for name in sys.argv[1:] or parts:
             parts[name]()

@@ -6,11 +6,12 @@ The time is that of a whole fit of two passes, with its held-out checks and its 
 """
 
 import argparse
-import time
+import sys
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
+from timing import timed
 
 from auctionlab.prediction.model import NETWORKS, TowerModel
 from auctionlab.prediction.predictor import Features, Histories, Log
@@ -35,18 +36,16 @@ def made_up_log(rows: int, history: int) -> Log:
 
 def seconds_to_fit(name: str, log: Log, **options: Any) -> float:
     model = TowerModel(entries("prediction")[name].options(type=name, **options))
-    start = time.perf_counter()
-    model.fit(log, 0)
-    return time.perf_counter() - start
+    return timed(model.fit, log, 0)[0]
 
 
-def main() -> None:
+def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="+", choices=NETWORKS, default=list(NETWORKS))
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--batch-size", type=int, default=1024)
-    given = parser.parse_args()
+    given = parser.parse_args(arguments)
     logs = {history: made_up_log(given.rows, history) for history in (0, 10)}
     steps, options = (
         2 * given.rows // given.batch_size,
@@ -63,4 +62,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
