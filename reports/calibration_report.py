@@ -21,6 +21,7 @@ from auctionlab.studies.results import Results
 _VERDICTS = {
     "good": "The fitted market matches the held-out period on all that the log can check.",
     "poor": "Poor fit: the fitted market misses the held-out period.",
+    "unidentified": "Unidentified: the log shows nothing of the losing bids, so it cannot size a what-if.",
     "no signal": "No signal: the log holds nothing that predicts its held-out period.",
     "unchecked": "Unchecked: the held-out period holds too little to judge the fit.",
 }

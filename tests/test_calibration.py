@@ -135,6 +135,23 @@ def test_a_first_price_bidder_is_found_to_shade_and_a_wrong_mechanism_is_noticed
     assert "--mechanism first_price gives 100%" in " ".join(auctionlab.calibrate(log).summary["warnings"])
 
 
+def test_winners_that_hide_how_close_the_losers_came_are_never_a_good_fit():
+    """Close and distant losers leave one log of winners, and imply different shading."""
+    log = foreign_log(4, 4000, 12, mechanism="first_price").drop(columns=FEATURES)
+    won = log.position.notna()
+    close, distant, winners = (
+        auctionlab.calibrate(each, mechanism="first_price")
+        for each in (log, log.assign(bid=log.bid.where(won, log.bid / 2)), log[won])
+    )
+    low, high = (
+        (fit.advertisers.value / fit.advertisers.bid_per_conversion).mean() for fit in (close, distant)
+    )
+    assert high > 1.15 * low
+    assert winners.summary["held_out"]["revenue"]["fit"] == "good"
+    assert (close.summary["verdict"], winners.summary["verdict"]) == ("good", "unidentified")
+    assert auctionlab.calibrate(log[won], ignore=["price"]).summary["verdict"] == "unidentified"
+
+
 def test_a_table_sets_terms_and_a_value_maximizer_gets_the_target_that_it_met(log):
     table = pd.DataFrame(
         {"name": ["00003", "00004", "gone"], "value": [None, 7.25, 1], "budget": [None, 55, 1]}

@@ -9,9 +9,11 @@ from auctionlab.common.errors import InputError
 from auctionlab.common.keys import generator
 from auctionlab.scenarios.schema import MOST_TABLE_ENTRIES
 from auctionlab.simulator.logged_requests import SECONDS_PER_DAY, LoggedRequests
-from auctionlab.studies.calibration.auctions import RIVALS, SPARE_CANDIDATES, Completer, Grid
+from auctionlab.studies.calibration.auctions import SPARE_CANDIDATES, Completer
+from auctionlab.studies.calibration.grid import Grid
 from auctionlab.studies.calibration.options import Notes
 from auctionlab.studies.calibration.response import LEAST_RATE
+from auctionlab.studies.calibration.rivals import RIVALS
 
 _FEWEST_KEPT, _MOST_KEPT = 40_000, 400_000
 _KEPT_ENTRIES = 600_000

@@ -9,7 +9,7 @@ from auctionlab.scenarios.options.mechanisms import PositionOptions
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.policy import Policy
 from auctionlab.simulator.traffic import Requests
-from auctionlab.studies.calibration.auctions import JUST_ABOVE
+from auctionlab.studies.calibration.grid import JUST_ABOVE
 from auctionlab.studies.calibration.keeping import Sample
 from auctionlab.studies.calibration.log import Log
 from auctionlab.studies.calibration.options import MECHANISMS, Notes

@@ -99,7 +99,7 @@ def _fit(
     scenario = validated(data, folder)
 
     figures, tables = held_out.compare(log, periods, response, scenario, names)
-    verdict = judge(figures, notes)
+    verdict = judge(figures, auctions.hides_competition(log, mechanism), notes)
     opening = f"{name} by auctionlab calibrate. It reads {MARKET}, which must stay beside it."
     (folder / SCENARIO).write_text(scenario_text(data, opening, notes), encoding="utf-8")
     write_advertisers(data["advertisers"], folder / ADVERTISERS)

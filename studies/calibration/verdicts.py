@@ -27,8 +27,8 @@ LABELS = {
 _TOO_NOISY = 0.1
 
 
-def judge(figures: Mapping[str, Any], notes: Notes) -> str:
-    """Give each comparison its `fit`. Returns good, poor, no signal, or unchecked."""
+def judge(figures: Mapping[str, Any], hides_competition: bool, notes: Notes) -> str:
+    """Give each comparison its `fit`. Returns good, poor, unidentified, no signal, or unchecked."""
     for name, tolerance in TOLERANCES.items():
         if figure := figures.get(name):
             miss = abs(figure.get("error", figure.get("gap")))
@@ -61,6 +61,8 @@ def judge(figures: Mapping[str, Any], notes: Notes) -> str:
     found = [score["found"] for score in figures["signal"].values()]
     if missed:
         return "poor"
+    if hides_competition:
+        return "unidentified"
     if "revenue" not in figures and found and not any(found):
         return "no signal"
     return "good" if (level["noise"] <= _TOO_NOISY if level else any(found)) else "unchecked"
