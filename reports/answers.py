@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from auctionlab.reports.formats import Estimate, count, direction, percent
+from auctionlab.reports.formats import count, percent
 from auctionlab.scenarios.schema import BASELINE
+from auctionlab.studies.estimates import NEGLIGIBLE, bounds, direction
 
 
 def named_arms(summary: Mapping[str, Any]) -> dict[str, Any]:
@@ -20,22 +21,19 @@ def headline(arms: Mapping[str, Any], name: str) -> str:
         return "The baseline earns nothing, so there is no relative effect on revenue."
     settled = arms[name]["settled"] and arms[BASELINE]["settled"]
     sentence = f"Revenue {_moves(long_run)} {'in the long run' if settled else 'so far'}."
+    if long_run["low"] is None:
+        return sentence  # one replication cannot tell a gap from luck
     if direction(long_run) * direction(frozen) < 0:
         return f"{sentence} A replay of frozen bids gets the sign wrong, at {percent(frozen['mean'])}."
-    if frozen["low"] is not None and (
-        frozen["low"] > long_run["high"] + 1e-3 or frozen["high"] < long_run["low"] - 1e-3
-    ):
+    if frozen["low"] > long_run["high"] + 1e-3 or frozen["high"] < long_run["low"] - 1e-3:
         return f"{sentence} A replay of frozen bids would say {percent(frozen['mean'])}."
     return sentence
 
 
-def _moves(effect: Estimate) -> str:
-    assert effect is not None
-    if abs(effect["mean"]) < 5e-5 and (effect["low"] is None or effect["high"] < 5e-5):
-        return "does not change"
-    if effect["low"] is not None and not direction(effect):
-        return "shows no clear change"
-    return f"{'rises' if effect['mean'] > 0 else 'falls'} by {percent(abs(effect['mean']), signed=False)}"
+def _moves(effect: Mapping[str, Any]) -> str:
+    if sign := direction(effect):
+        return f"{'rises' if sign > 0 else 'falls'} by {percent(abs(effect['mean']), signed=False)}"
+    return "does not change" if max(map(abs, bounds(effect))) < NEGLIGIBLE else "shows no clear change"
 
 
 def settling_words(arm: Mapping[str, Any]) -> str:

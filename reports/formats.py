@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from auctionlab.scenarios.studies import as_typed
-from auctionlab.studies.estimates import direction as direction
 
 METRIC_LABELS = {
     "revenue": "Revenue",

@@ -10,6 +10,7 @@ from markupsafe import Markup
 
 from auctionlab.reports import formats
 from auctionlab.scenarios import yaml_text
+from auctionlab.studies.estimates import direction
 from auctionlab.studies.results import Results
 
 
@@ -24,7 +25,7 @@ class Cell:
 
     @classmethod
     def of(cls, estimate: formats.Estimate, as_effect: bool = True, settled: bool = True) -> "Cell":
-        tone = formats.direction(estimate) if as_effect else 0
+        tone = direction(estimate) if as_effect and formats.interval(estimate) else 0
         return cls(
             formats.mean(estimate, as_effect), formats.interval(estimate, as_effect), tone, not settled
         )

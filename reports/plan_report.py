@@ -14,6 +14,7 @@ from auctionlab.reports.page import Cell, Section, Table, render
 from auctionlab.reports.plan_words import outlook, plan_lines, plan_title, why_not
 from auctionlab.reports.terminal import plain_table, show
 from auctionlab.studies import power
+from auctionlab.studies.estimates import direction
 from auctionlab.studies.results import Results
 
 _EFFECTS = {
@@ -37,9 +38,7 @@ def plan_report(results: Results) -> str:
     verdicts: list[list[Cell | str]] = [
         [
             label,
-            f"Works in {count(d['days_needed'], 'day')}."
-            if d["days_needed"]
-            else why_not(d, summary["truth"]),
+            f"Works in {count(d['days_needed'], 'day')}." if d["days_needed"] else why_not(d, summary),
         ]
         for label, d in at["designs"].items()
     ]
@@ -132,13 +131,13 @@ def _table(summary: Mapping[str, Any], at: Mapping[str, Any], metric: str) -> Ta
 def _figure(summary: Mapping[str, Any], at: Mapping[str, Any]) -> Markup:
     designs = {label: design["by_days"] for label, design in at["designs"].items() if design["by_days"]}
     palette, truth = colours(designs), summary["truth"]
-    has_effect = bool(power.true_sign(truth))
+    has_effect = bool(direction(truth))
     rates = (
-        {"power": ("Power", power.WANTED_POWER)}
+        {"power": ("Power", power.WANTED["power"])}
         if has_effect
         else {"significant_rate": ("Tests that are significant", 0.05)}
     )
-    rates["coverage"] = ("Intervals that hold the truth", power.WANTED_COVERAGE)
+    rates["coverage"] = ("Intervals that hold the truth", power.WANTED["coverage"])
     with drawing(3, height=3.1) as figure:
         readings = figure.panels[0]
         for index, (label, by_days) in enumerate(designs.items()):

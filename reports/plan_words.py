@@ -12,9 +12,10 @@ from auctionlab.reports.formats import (
     told,
 )
 from auctionlab.studies import power
+from auctionlab.studies.estimates import direction
 from auctionlab.studies.results import Results
 
-_NEGLIGIBLE = 0.001
+_SLIGHT = 0.001
 _UNITS = {
     "user_split": "of users treated, with budgets and bidders shared by both arms",
     "budget_split": "of users and of every budget treated, as a market of its own",
@@ -50,7 +51,7 @@ def plan_lines(results: Results) -> list[tuple[str, str]]:
     if at is not summary:
         traffic += f", scaled in sampling noise from the {number(summary['requests_per_day'])} simulated"
     if at["recommended"] is None:
-        reasons = [(label, why_not(design, summary["truth"])) for label, design in at["designs"].items()]
+        reasons = [(label, why_not(design, summary)) for label, design in at["designs"].items()]
         return [*lines, ("Why not", _overall_reason(summary)), *reasons, ("Traffic", traffic)]
 
     design = at["designs"][at["recommended"]]
@@ -78,22 +79,24 @@ def plan_lines(results: Results) -> list[tuple[str, str]]:
     return lines
 
 
-def why_not(design: Mapping[str, Any], truth: Any) -> str:
+def why_not(design: Mapping[str, Any], summary: Mapping[str, Any]) -> str:
     """What keeps a design from showing the effect at its longest length."""
     if "cannot_run" in design:
         return f"Cannot carry this treatment. {design['cannot_run']}"
     days, found = list(design["by_days"].items())[-1]
+    if summary["truth"] is None and found["estimate"] is None:
+        return "Its control arm has nothing to compare with."
     if found["estimate"] is None or found["detectable_effect"] is None:
         reads = "" if found["estimate"] is None else f"Reads {percent(found['estimate'])}. "
         return f"{reads}Too few units or events to give an interval."
     reads = f"After {count(int(days), 'day')} it reads {percent(found['estimate'])}"
-    if found["coverage"] is not None and found["coverage"] < power.WANTED_COVERAGE - 0.05:
+    if found["coverage"] is not None and not power.reaches(found, "coverage", summary["trials"]):
         if abs(found["bias"]) < found["sd"] / 2:
             return f"{reads}, and its intervals are too narrow: {found['coverage']:.0%} hold the truth."
         interferes = abs(found["interference_bias"] or 0) >= abs(found["horizon_bias"] or 0)
         cause = "its arms interfere" if interferes else "the market has not yet adapted"
         return f"{reads}, which misleads: {cause}. {found['significant_rate']:.0%} of tests are significant."
-    if not power.true_sign(truth):
+    if not direction(summary["truth"]):
         return f"{reads}, and rightly finds nothing in {1 - found['significant_rate']:.0%} of tests."
     return f"{reads}, with {found['power']:.0%} power. It can detect {_detectable(found)}."
 
@@ -103,13 +106,15 @@ def _detectable(found: Mapping[str, Any]) -> str:
 
 
 def _overall_reason(summary: Mapping[str, Any]) -> str:
+    if not any(design["by_days"] for design in summary["designs"].values()):
+        return "None of the designs can carry this treatment."
     if summary["truth"] is None:
         return "The metric is 0 in the baseline, so it has no relative effect."
-    if not power.true_sign(summary["truth"]):
+    if not direction(summary["truth"]):
         return (
             "A full launch has no effect on this metric that can be told from 0, so there is nothing to show."
         )
-    if abs(summary["truth"]["mean"]) < _NEGLIGIBLE:
+    if abs(summary["truth"]["mean"]) < _SLIGHT:
         return "A full launch barely moves this metric, so any large reading would be the design's own."
     return "No design reaches 80% power with intervals that hold the truth, at the lengths that were tried."
 

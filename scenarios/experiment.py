@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
@@ -17,13 +17,13 @@ from auctionlab.scenarios.section import (
     suggest,
 )
 
-DESIGNS = ("user_split", "budget_split", "advertiser_split", "switchback")
+DesignType = Literal["user_split", "budget_split", "advertiser_split", "switchback"]
 Metric = Literal["revenue", "welfare", "surplus", "impressions", "clicks", "conversions", "gmv", "ctr", "rpm"]
 """What an analyst can read from a test's own events."""
 
 
 class Design(Section):
-    type: Literal["user_split", "budget_split", "advertiser_split", "switchback"]
+    type: DesignType
     name: str | None = None
     block_hours: Annotated[Positive, Field(le=24 * 28)] | None = None
     washout_hours: NonNegative | None = None
@@ -31,6 +31,10 @@ class Design(Section):
     @property
     def label(self) -> str:
         return self.name or self.type
+
+    @property
+    def splits_users(self) -> bool:
+        return self.type in ("user_split", "budget_split")
 
     @model_validator(mode="after")
     def _options_fit(self) -> Self:
@@ -58,7 +62,7 @@ class Experiment(Section):
     guardrails: list[Metric] = []
     share: Annotated[Number, Field(gt=0, lt=1)] = 0.5
     designs: Annotated[list[NamedDesign], Field(min_length=1, max_length=50)] = [
-        Design.model_validate({"type": name}) for name in DESIGNS
+        Design(type=name) for name in get_args(DesignType)
     ]
     days: Annotated[list[Annotated[Count, Field(le=1000)]], Field(min_length=1, max_length=60)] = [7, 14, 28]
     trials: Annotated[Whole, Field(ge=2, le=100_000)] = 200

@@ -50,6 +50,27 @@ class Reading(NamedTuple):
         return np.asarray(stdtrit(self.degrees_of_freedom, 0.975) * error + rounding)
 
 
+class OwnBudgets(NamedTuple):
+    """What is known of arms that each had budgets of their own, set by their users' expected traffic."""
+
+    capped_share: Array
+    """The share of each arm's spend that came from budgets which were used up."""
+    activity: Array
+    """Each user's expected requests, on any scale."""
+
+    @property
+    def fixed_share(self) -> Array:
+        """Doubled, since a bidder that paces also sets the prices that its rivals pay."""
+        return np.minimum(2 * self.capped_share, 1)
+
+    def traffic_variance(self, requests: Array, treated: Array) -> Array:
+        """The variance of each arm's requests about their expectation, over its square."""
+        arms = treated.astype(np.intp)
+        came, expected = (np.bincount(arms, part, 2) for part in (requests, self.activity))
+        surprises = requests - self.activity * ratio(came, expected, 0)[arms]
+        return ratio(np.bincount(arms, surprises**2, 2), came**2, 0)
+
+
 def definitions(metrics: Sequence[str]) -> tuple[Array, Array]:
     """Each metric's numerator and denominator, as weights on `EVENTS`."""
     tops = [[_TOPS.get(metric, {metric: 1}).get(event, 0) for event in EVENTS] for metric in metrics]
@@ -63,29 +84,45 @@ def covariates(before: Array, metrics: Sequence[str]) -> Array:
     return np.asarray(top - ratio(top.sum(axis=0), bottom.sum(axis=0), 0) * bottom)
 
 
-def compare(totals: Array, treated: Array, metrics: Sequence[str], before: Array | None = None) -> Array:
+def compare(
+    totals: Array,
+    treated: Array,
+    metrics: Sequence[str],
+    before: Array | None = None,
+    budgets: OwnBudgets | None = None,
+) -> Array:
     """The fields of a `Reading`, metrics × 5, from units × `EVENTS` and their `covariates`, if any.
 
     A metric is a ratio of sums over units, whose variance comes from the delta method.
     """
     moments = _moments(totals, np.zeros((len(totals), 0)) if before is None else before, treated)
-    counts, readings = moments[:, 0, 0], []
-    for index, (top, bottom) in enumerate(zip(*definitions(metrics), strict=True)):
-        y, n, x = np.zeros((3, moments.shape[1]))
-        y[1 : 1 + len(EVENTS)], n[1 : 1 + len(EVENTS)] = top, bottom
+    sums, counts, readings = moments[:, 0], moments[:, 0, 0], []
+    pairs = counts * (counts - 1)
+    traffic_variance = budgets.traffic_variance(totals[:, 0], treated) if budgets else 0
+    for index, weights in enumerate(zip(*definitions(metrics), strict=True)):
+        # Each quantity below is a combination of the columns of `moments`: one for each arm, or for both.
+        top, bottom, covariate, constant = np.zeros((4, moments.shape[1]))
+        top[1 : 1 + len(EVENTS)], bottom[1 : 1 + len(EVENTS)] = weights
+        constant[0] = 1
         if before is not None:
-            x[1 + len(EVENTS) + index] = 1
-        sums = moments[:, 0]
-        levels = ratio(sums @ y, sums @ n)
-        residuals = (y - levels[:, None] * n) * ratio(counts, sums @ n)[:, None]
-        means = ratio(sums @ x, counts)
-        centred = x - means[:, None] * np.eye(len(x))[0]
-        slope = ratio(
-            _products(moments, residuals, centred).sum(), _products(moments, centred, centred).sum(), 0
-        )
-        levels -= slope * (means - ratio((sums @ x).sum(), counts.sum()))
+            covariate[1 + len(EVENTS) + index] = 1
+        levels = ratio(sums @ top, sums @ bottom)
+        residuals = (top - levels[:, None] * bottom) * ratio(counts, sums @ bottom)[:, None]
+
+        means = ratio(sums @ covariate, counts)
+        centred = covariate - means[:, None] * constant
+        spreads = _products(moments, centred, centred).clip(min=0)
+        slope = ratio(_products(moments, residuals, centred).sum(), spreads.sum(), 0)
+        levels -= slope * (means - ratio((sums @ covariate).sum(), counts.sum()))
         adjusted = residuals - slope * centred
-        variances = ratio(_products(moments, adjusted, adjusted).clip(min=0), counts * (counts - 1))
+        variances = ratio(_products(moments, adjusted, adjusted).clip(min=0), pairs)
+
+        if budgets:
+            # What a spent budget buys grows neither with the requests nor with who sent them. Dividing by
+            # the one and adjusting for the other then add noise, which the residuals do not hold.
+            largest_term = ratio(np.abs(sums * top).max(axis=1), sums @ bottom)
+            noise = largest_term**2 * traffic_variance + slope**2 * ratio(spreads, pairs)
+            variances += budgets.fixed_share**2 * noise
         freedom = ratio(variances.sum() ** 2, ratio(variances**2, counts - 1).sum(), 1)
         readings.append([*levels, *variances, freedom])
     return np.array(readings)

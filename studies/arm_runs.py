@@ -11,10 +11,9 @@ from auctionlab.studies.opening import opening_policies
 from auctionlab.studies.records import ArmRun
 from auctionlab.studies.replication import Logs, run_replication
 from auctionlab.studies.runner import Runner, Task
+from auctionlab.studies.summary import Runs
 
 _MOST_VARIANTS_PER_TASK = 8
-Runs = dict[str, list[ArmRun]]
-"""Each arm's replications, in order."""
 
 
 def simulated_days(scenario: Scenario, variants: int) -> float:

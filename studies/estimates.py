@@ -9,11 +9,16 @@ from scipy.special import stdtrit
 
 from auctionlab.common.arrays import Array
 
+NEGLIGIBLE = 5e-5
+
 
 class Estimate(TypedDict):
     mean: float | None
     low: float | None
     high: float | None
+
+
+NO_EFFECT: Estimate = {"mean": 0, "low": 0, "high": 0}
 
 
 def half_width(samples: Array) -> Array:
@@ -54,7 +59,13 @@ def ratio(top: ArrayLike, bottom: ArrayLike, otherwise: float = np.nan) -> Array
 
 
 def direction(estimate: Mapping[str, Any] | None) -> int:
-    """+1 or −1 where an effect's interval excludes 0, and otherwise 0."""
-    if not estimate or estimate["low"] is None or abs(estimate["mean"]) < 5e-5:
+    """An effect's sign. It is 0 where its interval, if it has one, holds 0, and where it would print as 0."""
+    if not estimate or abs(estimate["mean"] or 0) < NEGLIGIBLE:
         return 0
-    return int(estimate["low"] > 0) - int(estimate["high"] < 0)
+    low, high = bounds(estimate)
+    return int(low > 0) - int(high < 0)
+
+
+def bounds(estimate: Mapping[str, Any]) -> tuple[float, float]:
+    """The ends of the interval. With one replication, both are the mean."""
+    return (estimate["mean"],) * 2 if estimate["low"] is None else (estimate["low"], estimate["high"])

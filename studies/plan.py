@@ -1,7 +1,6 @@
 """The A/B-test plan: what each design would read, against what a full launch really does."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
@@ -12,9 +11,9 @@ from auctionlab.common.cache import Arrays
 from auctionlab.scenarios.changes import arm, differences, resolved
 from auctionlab.scenarios.experiment import Experiment
 from auctionlab.scenarios.schema import BASELINE, Scenario
-from auctionlab.studies import power
 from auctionlab.studies.analysis import Reading
 from auctionlab.studies.arm_runs import run_arms, simulated_days
+from auctionlab.studies.assessment import Truth, assess
 from auctionlab.studies.designs import refusal
 from auctionlab.studies.estimates import Estimate, relative_effect
 from auctionlab.studies.metrics import market_metrics
@@ -26,22 +25,12 @@ from auctionlab.studies.summary import heading, long_run_effects
 from auctionlab.studies.trials import Setup, run_trials
 
 _TASKS_WANTED = 40
-_NO_EFFECT: Estimate = {"mean": 0, "low": 0, "high": 0}
 
 
 class Plan(Results):
     """Its tables are ``designs``, by design, length and metric, and ``trials``."""
 
     summary_file: ClassVar[str] = "plan.json"
-
-
-@dataclass(frozen=True)
-class _Truth:
-    """A full launch's effects by metric, from paired runs."""
-
-    long_run: dict[str, Estimate | None]
-    so_far: dict[int, dict[str, Estimate | None]]
-    """Over each test length's days."""
 
 
 def plan(runner: Runner, scenario: Scenario, experiment: Experiment) -> Plan:
@@ -51,13 +40,11 @@ def plan(runner: Runner, scenario: Scenario, experiment: Experiment) -> Plan:
     base, treatment = arm(scenario, BASELINE), arm(scenario, name)
     refused = {d.label: why for d in experiment.designs if (why := refusal(d, experiment, base, treatment))}
     setup = Setup(base, treatment, experiment, [d for d in experiment.designs if d.label not in refused])
-    runner.expect(
-        base, simulated_days(base, 1) * base.replications + setup.days_per_trial() * experiment.trials
-    )
+    runner.expect(base, _expected_days(setup))
 
     arms = {BASELINE: base, name: treatment}
     runs = run_arms(runner, arms, range(base.replications), "Launching in full, for the truth")
-    truth = _Truth(
+    truth = Truth(
         long_run_effects(base, runs[BASELINE], runs[name]),
         {days: _effects_over(days, runs[BASELINE], runs[name]) for days in experiment.lengths},
     )
@@ -77,16 +64,26 @@ def plan(runner: Runner, scenario: Scenario, experiment: Experiment) -> Plan:
         "guardrail_truths": {metric: truth.long_run[metric] for metric in experiment.metrics[1:]},
         "settled": all(state["state"] == "settled" for state in states.values()),
         "settling": states,
-        **_assess(setup, trials, truth, refused, 1),
+        **assess(setup, trials, truth, refused, 1),
     }
     if real := experiment.real_requests_per_day:
-        scaled = _assess(setup, trials, truth, refused, real / base.traffic.requests_per_day)
+        scaled = assess(setup, trials, truth, refused, real / base.traffic.requests_per_day)
         summary["at_real_traffic"] = {"requests_per_day": real, **scaled}
     return Plan(
         summary,
         resolved(scenario),
         {"designs": _design_table(summary), "trials": _trial_table(setup, trials)},
     )
+
+
+def _expected_days(setup: Setup) -> float:
+    """The whole plan's work, in days of a plain market."""
+    base, experiment = setup.base, setup.experiment
+    # A split of users looks at each block and landscape under two policies, in the test and any repeat.
+    user_splits = sum(design.type == "user_split" for design in setup.designs)
+    trial = setup.days_per_trial() + user_splits * setup.draws * experiment.lengths[-1]
+    trials = trial * experiment.trials + base.warmup_days * len(_batches(setup))
+    return simulated_days(base, 1) * base.replications + trials * bool(setup.designs)
 
 
 def _effects_over(
@@ -100,97 +97,37 @@ def _effects_over(
     return {metric: relative_effect([m[metric] for m in new], [m[metric] for m in old]) for metric in old[0]}
 
 
-def _trials(runner: Runner, setup: Setup) -> Arrays:
-    """Trials take turns among the replications' warmed-up markets."""
+def _batches(setup: Setup) -> list[tuple[int, list[int]]]:
+    """Each task's replication and trials. Trials take turns among the replications' warmed-up markets."""
     count, replications = setup.experiment.trials, setup.base.replications
     size = max(1, count // _TASKS_WANTED)
+    turns = [range(replication, count, replications) for replication in range(replications)]
+    return [
+        (replication, list(own[start : start + size]))
+        for replication, own in enumerate(turns)
+        for start in range(0, len(own), size)
+    ]
+
+
+def _trials(runner: Runner, setup: Setup) -> Arrays:
     inputs = runner.units.key(setup.base, setup.treatment, setup.experiment, list(setup.designs))
-    chunks, done, tasks = {}, {}, []
-    for replication in range(replications):
-        own = range(replication, count, replications)
-        for start in range(0, len(own), size):
-            numbers = list(own[start : start + size])
-            key = runner.units.key(inputs, replication, numbers)
-            chunks[key] = numbers
-            if (saved := runner.units.load(key)) is not None:
-                done[key] = saved
-            else:
-                tasks.append(
-                    Task(
-                        partial(_unit, key, setup, replication, numbers),
-                        setup.days_per_trial() * len(numbers),
-                    )
-                )
+    batches = {runner.units.key(inputs, *batch): batch for batch in _batches(setup)}
+    done = {key: saved for key in batches if (saved := runner.units.load(key))}
+    tasks = [
+        Task(partial(_unit, key, setup, replication, numbers), setup.days_per_trial() * len(numbers))
+        for key, (replication, numbers) in batches.items()
+        if key not in done
+    ]
     done |= runner.run(tasks, "Running trials")
-    order = np.argsort(np.concatenate(list(chunks.values())))
-    return {
-        name: np.concatenate([done[key][name] for key in chunks])[order] for name in done[next(iter(chunks))]
-    }
+    parts = [done[key] for key in batches]
+    order = np.argsort([number for _, numbers in batches.values() for number in numbers])
+    return {name: np.concatenate([part[name] for part in parts])[order] for name in parts[0]}
 
 
 def _unit(
     key: str, setup: Setup, replication: int, numbers: list[int], day_done: Callable[[], None]
 ) -> dict[str, Arrays]:
     return {key: run_trials(setup, replication, numbers, day_done)}
-
-
-def _assess(
-    setup: Setup, trials: Arrays, truth: _Truth, refused: dict[str, str], times: float
-) -> dict[str, Any]:
-    """Every design's figures at `times` the scenario's traffic, and the design to use."""
-    experiment = setup.experiment
-    designs: dict[str, Any] = {d.label: {"days_needed": None, "by_days": {}} for d in experiment.designs}
-    for label, why in refused.items():
-        designs[label]["cannot_run"] = why
-    for d, design in enumerate(setup.designs):
-        by_users = design.type in ("user_split", "budget_split")
-        for n, days in enumerate(experiment.lengths):
-            by_metric = {}
-            for m, metric in enumerate(experiment.metrics):
-                test, placebo = (Reading(*trials[kind][:, d, n, m].T) for kind in ("test", "placebo"))
-                if times > 1:
-                    calm = by_users and not _has_day_level_noise(setup)
-                    lasting = (
-                        0 if calm else power.lasting_share(test, Reading(*trials["repeat"][:, d, n, m].T))
-                    )
-                    test = power.with_more_traffic(test, lasting, times, by_users, truth.so_far[days][metric])
-                    placebo = power.with_more_traffic(
-                        placebo, 0 if by_users else lasting, times, by_users, _NO_EFFECT
-                    )
-                by_metric[metric] = power.figures(
-                    test, placebo, truth.long_run[metric], truth.so_far[days][metric]
-                )
-            change = trials["revenue"][:, d, n] - trials["baseline_revenue"][:, n]
-            # Luck that the test and its untreated twin do not share averages out with more traffic.
-            worst = change.mean() + (np.quantile(change, 0.05) - change.mean()) / (
-                np.sqrt(times) if by_users else 1
-            )
-            found = by_metric.pop(experiment.metric) | {
-                "baseline_revenue": times * float(trials["baseline_revenue"][:, n].mean()),
-                "revenue_change": times * float(change.mean()),
-                "revenue_at_risk": times * max(0.0, -float(worst)),
-                "guardrails": by_metric,
-            }
-            designs[design.label]["by_days"][str(days)] = found
-            if designs[design.label]["days_needed"] is None and power.suffices(found, experiment.trials):
-                designs[design.label]["days_needed"] = days
-
-    def cost(label: str) -> tuple[int, float]:
-        days = designs[label]["days_needed"]
-        return days, abs(designs[label]["by_days"][str(days)]["bias"])
-
-    workable = [label for label, design in designs.items() if design["days_needed"]]
-    return {"recommended": min(workable, key=cost, default=None), "designs": designs}
-
-
-def _has_day_level_noise(setup: Setup) -> bool:
-    return any(
-        scenario.traffic.shock
-        or scenario.users.conversion_shock
-        or scenario.bundles
-        or any(group.entry or group.exit or group.value_noise for group in scenario.advertisers.values())
-        for scenario in (setup.base, setup.treatment)
-    )
 
 
 def _design_table(summary: dict[str, Any]) -> pd.DataFrame:

@@ -1,24 +1,18 @@
 """What many trials say of a design: its bias, spread, power and coverage."""
 
+import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from auctionlab.common.arrays import Array
 from auctionlab.studies.analysis import Reading
-from auctionlab.studies.estimates import Estimate
+from auctionlab.studies.estimates import Estimate, direction
 
-WANTED_POWER, WANTED_COVERAGE = 0.8, 0.9
+WANTED = {"power": 0.8, "coverage": 0.9}
 _Z_FOR_POWER = 0.8416
 Figures = dict[str, Any]
-
-
-def true_sign(truth: Estimate | None) -> int:
-    """0 where the truth's interval holds 0."""
-    if truth is None or truth["mean"] is None:
-        return 0
-    low, high = (truth["mean"] if end is None else end for end in (truth["low"], truth["high"]))
-    return int(low > 0) - int(high < 0)
 
 
 def figures(
@@ -29,7 +23,7 @@ def figures(
     estimate = float(lifts.mean()) if len(lifts) else None
     sd = float(lifts.std(ddof=1)) if len(lifts) > 1 else None
     true, so_far = (effect["mean"] if effect else None for effect in (truth, launch_so_far))
-    signs, sign = test.significant_sign(), true_sign(truth)
+    signs, sign = test.significant_sign(), direction(truth)
     return {
         "estimate": estimate,
         "bias": _less(estimate, true),
@@ -51,12 +45,10 @@ def _less(first: float | None, second: float | None) -> float | None:
     return None if first is None or second is None else first - second
 
 
-def suffices(found: Figures, trials: int) -> bool:
-    """Enough power and coverage, each within one standard error of the trials."""
-    return all(
-        found[name] is not None and found[name] >= wanted - np.sqrt(wanted * (1 - wanted) / trials)
-        for name, wanted in (("power", WANTED_POWER), ("coverage", WANTED_COVERAGE))
-    )
+def reaches(found: Mapping[str, Any], rate: str, trials: int) -> bool:
+    """Whether the power or the coverage is as `WANTED`, within one standard error of the trials."""
+    wanted = WANTED[rate]
+    return found[rate] is not None and found[rate] >= wanted - math.sqrt(wanted * (1 - wanted) / trials)
 
 
 def lasting_share(test: Reading, repeat: Reading) -> float:

@@ -15,7 +15,7 @@ from auctionlab.studies.records import ArmRun
 from auctionlab.studies.settling import settling
 
 FORMAT = 1
-Runs = Mapping[str, Sequence[ArmRun]]
+Runs = dict[str, list[ArmRun]]
 """Each arm's replications, in order."""
 
 

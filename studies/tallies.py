@@ -6,13 +6,20 @@ import numpy as np
 
 from auctionlab.common.arrays import Array, kernel
 from auctionlab.simulator.exchange import Served
+from auctionlab.simulator.ledger import COLUMNS, SPEND, Day
 from auctionlab.simulator.market import Market
 from auctionlab.simulator.settlement import CONVERTED, IGNORED, rounds_late
 from auctionlab.studies.analysis import EVENTS
-from auctionlab.studies.records import Days
+from auctionlab.studies.estimates import ratio
 
 _REQUESTS, _IMPRESSIONS, _CLICKS, _REVENUE, _CONVERSIONS, _WELFARE, _GMV = range(len(EVENTS))
 _BY_USER, UNMEASURED = -1, -2
+_BOOKED = [
+    COLUMNS.index(column)
+    for column in ("impressions", "clicks", "spend", "conversions", "realized_value", "gmv")
+]
+"""The ledger's columns for the `EVENTS` after requests."""
+_USED_UP = 0.9
 
 
 class Tally:
@@ -68,10 +75,19 @@ class _Watcher:
         self.tally.add(served, self.market)
 
 
-def advertiser_totals(days: Days, advertisers: Array) -> Array:
+def advertiser_totals(days: Sequence[Day], advertisers: Array) -> Array:
     """Advertisers × `EVENTS`. Each counts as one request, so that metrics are per advertiser."""
-    columns = ("impressions", "clicks", "spend", "conversions", "realized_value", "gmv")
-    return np.column_stack([np.ones(len(advertisers)), *(days[c].sum(axis=0)[advertisers] for c in columns)])
+    books = np.zeros((advertisers.max(initial=-1) + 1, len(COLUMNS)))
+    for day in days:  # a day's books end at the last advertiser who had entered by then
+        books[: len(day.books)] += day.books[: len(books)]
+    return np.column_stack([np.ones(len(advertisers)), books[advertisers][:, _BOOKED]])
+
+
+def capped_share(days: Sequence[Day]) -> float:
+    """The share of spend that came from advertisers on days when they used up their budgets."""
+    spend = np.concatenate([day.books[:, SPEND] for day in days])
+    budget = np.concatenate([day.budget for day in days])
+    return float(ratio(spend[spend >= _USED_UP * budget].sum(), spend.sum(), 0))
 
 
 @kernel

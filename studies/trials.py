@@ -14,10 +14,9 @@ from auctionlab.simulator.ledger import SPEND
 from auctionlab.simulator.market import Market
 from auctionlab.simulator.splits import Switchback, UserSplit, treated_blocks
 from auctionlab.simulator.traffic import Audience
-from auctionlab.studies.analysis import compare, covariates
+from auctionlab.studies.analysis import OwnBudgets, compare, covariates
 from auctionlab.studies.designs import chosen_advertisers, treat_advertisers
-from auctionlab.studies.records import Days
-from auctionlab.studies.tallies import UNMEASURED, Tally, advertiser_totals
+from auctionlab.studies.tallies import UNMEASURED, Tally, advertiser_totals, capped_share
 
 _DAYS_BEFORE = 7
 """How much of the warm-up CUPED reads."""
@@ -30,13 +29,16 @@ class Setup:
     experiment: Experiment
     designs: Sequence[Design]
 
+    @property
+    def draws(self) -> int:
+        """How often a trial runs each test: scaling to the real traffic needs a repeat."""
+        return 2 if self.experiment.real_requests_per_day else 1
+
     def days_per_trial(self) -> int:
         """The market-days that one trial simulates, A/A tests and any repeat included."""
-        markets = sum(2 if design.type == "budget_split" else 1 for design in self.designs)
-        repeats = 2 if self.experiment.real_requests_per_day else 1
-        return (
-            markets * repeats + 1 + sum(d.type == "budget_split" for d in self.designs)
-        ) * self.experiment.lengths[-1]
+        budget_splits = sum(design.type == "budget_split" for design in self.designs)
+        tests, placebos = len(self.designs) + budget_splits, 1 + budget_splits
+        return (tests * self.draws + placebos) * self.experiment.lengths[-1]
 
 
 @dataclass
@@ -44,6 +46,7 @@ class _Test:
     """One design's test in progress, or its A/A twin."""
 
     markets: list[Market]
+    """The one market or, where budgets are split, the control's and the treatment's."""
     totals: Callable[[], Array]
     treated: Array
     before: Array | None
@@ -83,15 +86,7 @@ class _Bench:
         self.users, self.activity = np.arange(base.users.count, dtype=np.int32), self.warm.traffic.activity()
         self.hours_before = by_hour.read()
         self.users_before = self._covariates(by_user.read())
-        self.advertisers_before = None
-        if experiment.cuped:
-            # Those who entered on the warm-up's last night have no history.
-            books = Days.of(earlier)
-            known = self.advertisers[self.advertisers < books.budget.shape[1]]
-            totals = np.pad(
-                advertiser_totals(books, known), [(0, len(self.advertisers) - len(known)), (0, 0)]
-            )
-            self.advertisers_before = self._covariates(totals)
+        self.advertisers_before = self._covariates(advertiser_totals(earlier, self.advertisers))
         self.starts = {design.label: self._start(design) for design in setup.designs}
 
     def _covariates(self, totals: Array) -> Array | None:
@@ -121,7 +116,7 @@ class _Bench:
             "revenue": np.array([self._revenue(test.markets) for test in tests]),
             "baseline_revenue": baseline_revenue,
         }
-        if self.setup.experiment.real_requests_per_day:
+        if self.setup.draws > 1:
             results["repeat"] = self._run(
                 [self._tests(design, luck, 1, None)[0] for design in self.setup.designs]
             )
@@ -130,8 +125,7 @@ class _Bench:
     def _tests(self, design: Design, luck: int, draw: int, untreated: Market | None) -> list[_Test]:
         """A design's test and, given an `untreated` market to watch, the same test of no treatment."""
         share = self.setup.experiment.share
-        by_users = design.type in ("user_split", "budget_split")
-        assignment = key(luck, "assignment", draw if by_users else 0)
+        assignment = key(luck, "assignment", draw if design.splits_users else 0)
         market = self._fork(self.starts[design.label], luck, draw)
         if market.split:
             market.split.key = assignment
@@ -151,7 +145,7 @@ class _Bench:
             halves = [market] if untreated is None else [market, self._fork(self.warm, luck, draw)]
             for half in halves:
                 half.audience = Audience(assignment, share, True, traffic)
-            sets = [[half, control] for half in halves]
+            sets = [[control, half] for half in halves]
         return [self._by_user(markets, audience) for markets in sets]
 
     def _by_user(self, markets: list[Market], audience: Audience) -> _Test:
@@ -162,7 +156,7 @@ class _Bench:
 
     def _by_advertiser(self, market: Market, treated: Array) -> _Test:
         def totals() -> Array:
-            return advertiser_totals(Days.of(market.days), self.advertisers)
+            return advertiser_totals(market.days, self.advertisers)
 
         return _Test([market], totals, treated, self.advertisers_before)
 
@@ -195,12 +189,15 @@ class _Bench:
             for test in tests:
                 units = test.units_by(days)
                 before = None if test.before is None else test.before[units]
-                readings.append(
-                    compare(test.totals()[units], test.treated[units], experiment.metrics, before)
-                )
+                totals, treated = test.totals()[units], test.treated[units]
+                readings.append(compare(totals, treated, experiment.metrics, before, self._own_budgets(test)))
         for market in markets:
             market.observers.clear()  # a market is a cycle of references, and would keep its tallies for long
         return np.reshape(readings, (len(experiment.lengths), len(tests), -1, 5)).swapaxes(0, 1)
+
+    def _own_budgets(self, test: _Test) -> OwnBudgets | None:
+        shares = [capped_share(market.days) for market in test.markets] if len(test.markets) > 1 else []
+        return OwnBudgets(np.array(shares), self.activity) if any(shares) else None
 
     def _revenue(self, markets: list[Market]) -> Array:
         daily = np.sum([[day.books[:, SPEND].sum() for day in market.days] for market in markets], axis=0)

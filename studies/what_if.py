@@ -9,13 +9,13 @@ from auctionlab.scenarios.changes import changed_live, resolved
 from auctionlab.scenarios.schema import BASELINE, Scenario
 from auctionlab.scenarios.studies import Precision
 from auctionlab.studies import robustness, search
-from auctionlab.studies.arm_runs import Runs, run_arms, simulated_days
+from auctionlab.studies.arm_runs import run_arms, simulated_days
 from auctionlab.studies.estimates import estimate
 from auctionlab.studies.replication import GAUGES
 from auctionlab.studies.request_log import LogOptions, log_names
 from auctionlab.studies.results import Results
 from auctionlab.studies.runner import Runner
-from auctionlab.studies.summary import long_run_effects, long_run_levels, summarize
+from auctionlab.studies.summary import Runs, long_run_effects, long_run_levels, summarize
 from auctionlab.studies.tables import study_tables, tabulate
 
 

@@ -39,6 +39,26 @@ def test_shared_budgets_fool_a_user_split_but_not_a_budget_split():
     assert summary["recommended"] != "user_split"
 
 
+@pytest.mark.parametrize(
+    ("market", "cuped"),
+    [
+        (
+            adapting({GROUP + "daily_budget": 200, "users.count": 2000, "traffic.requests_per_day": 2400}),
+            False,
+        ),
+        (mixed({"users.count": 100, "traffic.requests_per_day": 10_000}), True),
+    ],
+    ids=["requests vary", "users differ"],
+)
+def test_a_budget_split_of_nothing_allows_for_spend_that_budgets_fix(market, cuped):
+    """With the variance between users alone, a quarter and a half of these tests reject."""
+    market |= {"warmup_days": 6, "days": 2, "rounds_per_day": 6, "replications": 1}
+    experiment = {"designs": ["budget_split"], "days": [2], "trials": 60, "guardrails": ["clicks"]}
+    figures = found(plan(market, {}, cuped=cuped, **experiment), "budget_split")
+    assert max(figures["false_positive_rate"], figures["guardrails"]["clicks"]["false_positive_rate"]) < 0.07
+    assert figures["detectable_effect"] < 5 * figures["sd"]
+
+
 def test_an_advertiser_split_triples_the_effect_of_higher_bids():
     raised = {GROUP + "bidder": {"type": "fixed", "multiplier": 1.1}}
     summary = plan(textbook({"users.count": 1000}), raised, days=[2], trials=10)
