@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
-from auctionlab.common.files import publishing
+from auctionlab.common.publishing import publishing
 from auctionlab.reports.audit_report import audit_report
 from auctionlab.reports.calibration_report import calibration_report
 from auctionlab.reports.plan_report import plan_report

@@ -11,6 +11,8 @@ import numba
 import numba.extending
 from numpy.typing import NDArray
 
+from auctionlab.common.kernel_cache import kept_on_disk
+
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,12 +42,12 @@ def _stamped(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a loop. There is no fastmath, which would make sums depend on the block size."""
-    return cast(Function, numba.njit(cache=True, error_model="numpy")(_stamped(function)))
+    return cast(Function, kept_on_disk(numba.njit(error_model="numpy")(_stamped(function))))
 
 
 def inline(function: Function) -> Function:
     """Compile a small helper into the kernels that call it, so that their loops still vectorize."""
-    return cast(Function, numba.njit(cache=True, error_model="numpy", forceinline=True)(_stamped(function)))
+    return cast(Function, kept_on_disk(numba.njit(error_model="numpy", forceinline=True)(_stamped(function))))
 
 
 @inline

@@ -1,19 +1,14 @@
 """Writes that either finish or leave what was there."""
 
-import json
-import shutil
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import blake2b
 from pathlib import Path
 from uuid import uuid4
 
-from filelock import FileLock, Timeout
-
-from auctionlab.common.errors import InputError
-
-MANIFEST = ".auctionlab-files.json"
-_LOCK, _IN_USE = ".auctionlab.lock", "in-use"
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_CHECKSUM_BYTES = 32
 
 
 @contextmanager
@@ -21,86 +16,39 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft path, which takes the place of `path` once the block has finished."""
     draft = path.with_name(f".{path.name}.{uuid4().hex}.draft")
     try:
-        yield draft
+        with naming_full_disk(path.parent):
+            yield draft
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 
 
+def write_checked(path: Path, body: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.writelines([_checksum(body), body])
+
+
+def read_checked(path: Path) -> bytes | None:
+    """What `write_checked` wrote. None if it is missing, unreadable or changed."""
+    try:
+        with path.open("rb") as file:
+            checksum, body = file.read(_CHECKSUM_BYTES), file.read()
+    except OSError:
+        return None
+    return body if checksum == _checksum(body) else None
+
+
+def _checksum(body: bytes) -> bytes:
+    return blake2b(body, digest_size=_CHECKSUM_BYTES).digest()
+
+
 @contextmanager
-def publishing(folder: Path, marker: str, names: Iterable[str]) -> Iterator[Path]:
-    """Yield a draft folder, whose files replace the earlier results in `folder` once all are written.
-
-    `names` are the top-level files and folders to come. The file `marker` leaves first and arrives
-    last, so a folder that holds it is whole. Files that auctionlab did not write are never touched.
-    """
-    draft = folder / f".draft-{uuid4().hex}"
-    in_use = FileLock(draft / _IN_USE)
+def naming_full_disk(folder: Path) -> Iterator[None]:
+    """A write to a full disk does not say where it was going."""
     try:
-        _refuse_foreign(folder, [marker, *names])
-        folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / _LOCK):
-            _remove_abandoned_drafts(folder)
-            (draft / "files").mkdir(parents=True)
-            in_use.acquire()
+        yield
     except OSError as error:
-        raise InputError(f"{folder}: cannot write results here: {error.strerror}") from None
-    try:
-        yield draft / "files"
-        # Ctrl-C stops only the main thread, so it cannot split the exchange.
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(_exchange, draft / "files", folder, marker).result()
-    finally:
-        in_use.release()
-        shutil.rmtree(draft, ignore_errors=True)
-
-
-def _remove_abandoned_drafts(folder: Path) -> None:
-    """A killed run leaves its draft behind, but not its lock."""
-    for draft in folder.glob(".draft-*"):
-        with suppress(Timeout, FileNotFoundError):
-            with FileLock(draft / _IN_USE, blocking=False):
-                shutil.rmtree(draft / "files")
-            shutil.rmtree(draft, ignore_errors=True)
-
-
-def _files(folder: Path) -> set[str]:
-    return {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
-
-
-def _owned(folder: Path) -> set[str]:
-    try:
-        listed = json.loads((folder / MANIFEST).read_text(encoding="utf-8"))
-    except (FileNotFoundError, ValueError):
-        return set()
-    return {name for name in listed if (folder / name).resolve().is_relative_to(folder.resolve())}
-
-
-def _refuse_foreign(folder: Path, names: Iterable[str]) -> None:
-    owned = _owned(folder)
-    for name in names:
-        if (folder / name).exists() and not any(Path(file).is_relative_to(name) for file in owned):
-            raise InputError(
-                f"{folder / name} was not written by auctionlab and would be overwritten. "
-                "Move it, or choose another output folder."
-            )
-
-
-def _exchange(draft: Path, folder: Path, marker: str) -> None:
-    def record(names: set[str]) -> None:
-        with replacing(folder / MANIFEST) as manifest:
-            manifest.write_text(json.dumps(sorted(names), indent=1), encoding="utf-8")
-
-    with FileLock(folder / _LOCK):
-        old, new = _owned(folder), _files(draft)
-        _refuse_foreign(folder, new)
-        record(old | new)
-        for name in sorted(old, key=lambda name: name != marker):
-            (folder / name).unlink(missing_ok=True)
-        for name in sorted(new, key=lambda name: name == marker):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (draft / name).replace(folder / name)
-        for parent in {(folder / name).parent for name in old - new} - {folder}:
-            if parent.is_dir() and not any(parent.iterdir()):
-                parent.rmdir()
-        record(new)
+        if error.errno in NO_SPACE and not error.filename:
+            error.filename = str(folder)
+        raise

@@ -2,6 +2,7 @@
 
 import errno
 import json
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,14 +13,14 @@ from markets import mixed
 import auctionlab
 from auctionlab import cli, folders
 from auctionlab.common import cache
-from auctionlab.common.files import publishing
+from auctionlab.common.publishing import publishing
 
 
 @pytest.fixture
 def command(tmp_path, monkeypatch, capsys):
     """Runs the command line in this process, in a folder that holds market.yaml."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
     scenario = mixed({"name": "[bold]Trial", "variants": {"vcg": {"mechanism.type": "vcg"}}})
     (tmp_path / "market.yaml").write_text(json.dumps(scenario))
 

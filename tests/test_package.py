@@ -1,15 +1,19 @@
 """The shape of the package."""
 
 import ast
+import errno
 import os
 import shutil
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
+import numba
 import pytest
 
 import auctionlab
+from auctionlab.common import kernel_cache
 
 ROOT = Path(__file__).parent.parent
 LAYERS = (
@@ -94,3 +98,29 @@ def test_a_kernel_is_compiled_again_when_a_helper_in_another_file_changes(tmp_pa
             )
         )
     assert answers == [1, 22]
+
+
+def test_a_bad_kernel_cache_costs_only_a_compilation(tmp_path, monkeypatch):
+    source = tmp_path / "sums.py"
+    source.write_text("from auctionlab.common.arrays import kernel\n@kernel\ndef more(x): return 3 * x + 1")
+
+    def compilations():
+        monkeypatch.delitem(sys.modules, "sums", raising=False)
+        more = import_module("sums").more
+        assert (more(2), more(2.5)) == (7, 8.5)
+        return more.stats.cache_misses.total()
+
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "kernels"))
+    with monkeypatch.context() as patch:
+        patch.setattr(kernel_cache, "write_checked", full)
+        assert compilations() == 2
+    assert (compilations(), compilations()) == (2, 0)
+    one, other = (path for path in (tmp_path / "kernels").rglob("*") if path.is_file())
+    whole = one.read_bytes()
+    for damaged in (whole[:100], whole[:900] + bytes(900) + whole[1800:], other.read_bytes()):
+        one.write_bytes(damaged)
+        assert (compilations(), compilations()) == (1, 0)
