@@ -36,15 +36,15 @@ def load_scenario(source: ScenarioSource, changes: Mapping[str, Any] | None = No
 
     Raises `InputError` with the file, line, key and likely fix of each mistake.
     """
-    text, folder = None, Path.cwd()
+    line_of, folder = None, Path.cwd()
     if isinstance(source, Scenario):
         data, folder = written(source), source.folder
     elif isinstance(source, Mapping):
         data = yaml_text.unshared(dict(source))
     else:
         path = Path(source) if Path(source).is_file() else bundled().get(str(source), Path(source))
-        text, folder = _read(path, source), path.absolute().parent
-        data = yaml_text.parse(text, str(source))
+        data, line_of = yaml_text.parse_with_lines(_read(path, source), str(source))
+        folder = path.absolute().parent
         if not isinstance(data, dict):
             raise InputError(f"{source}:1: a scenario is a mapping of keys, such as 'advertisers:'.")
         data = {"name": Path(source).stem} | data
@@ -53,21 +53,20 @@ def load_scenario(source: ScenarioSource, changes: Mapping[str, Any] | None = No
         _check_arms(scenario)
     except ScenarioError as error:
         shown = error.problems[:_MOST_PROBLEMS_SHOWN]
-        lines = (f"{_place(problem, source, text, changes or {})}{problem}" for problem in shown)
+        lines = (f"{_place(problem, source, line_of, changes or {})}{problem}" for problem in shown)
         raise InputError("\n".join(lines)) from None
     return scenario
 
 
 def load_experiment(source: ScenarioSource, changes: Mapping[str, Any] | None = None) -> Scenario:
     """As `load_scenario`, with the default experiment where the scenario states none."""
-    if load_scenario(source, changes).experiment is None:
-        changes = {**(changes or {}), "experiment": {}}
-        try:
-            return load_scenario(source, changes)
-        except InputError as error:
-            place = f"{source}: " if isinstance(source, str | PathLike) else ""
-            raise InputError(str(error).replace("--set experiment: ", place)) from None
-    return load_scenario(source, changes)
+    if (scenario := load_scenario(source, changes)).experiment is not None:
+        return scenario
+    try:
+        return load_scenario(source, {**(changes or {}), "experiment": {}})
+    except InputError as error:
+        place = f"{source}: " if isinstance(source, str | PathLike) else ""
+        raise InputError(str(error).replace("--set experiment: ", place)) from None
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
@@ -118,9 +117,11 @@ def _check_arms(scenario: Scenario) -> None:
             raise under(("robustness", "cases", name), error) from None
 
 
-def _place(problem: Problem, source: object, text: bytes | None, changes: Mapping[str, Any]) -> str:
+def _place(
+    problem: Problem, source: object, line_of: yaml_text.LineOf | None, changes: Mapping[str, Any]
+) -> str:
     where = f"{dotted(problem.keys)}."
     for key in changes:
         if where.startswith(f"{key}.") or f"{key}.".startswith(where):
             return f"--set {key}: "
-    return "" if text is None else f"{source}:{yaml_text.line_of(text, problem.keys)}: "
+    return f"{source}:{line_of(problem.keys)}: " if line_of else ""

@@ -73,6 +73,8 @@ def _message(error: ErrorDetails) -> str:
         return f"expected keys and values, such as {{key: value}}, not {brief(given)}."
     if kind == "list_type":
         return f"expected a list in square brackets, such as [1.0, 0.6], not {brief(given)}."
+    if kind == "too_long":
+        return f"holds {len(given):,} items, and the limit is {error['ctx']['max_length']:,}."
     text = re.sub(r"^(Input|Value error,) ", "", error["msg"]).replace(" after validation", "")
     text = text[0].lower() + text[1:]
-    return f"{text}." if kind in ("too_short", "too_long") else f"{text}, not {brief(given)}."
+    return f"{text}." if kind == "too_short" else f"{text}, not {brief(given)}."

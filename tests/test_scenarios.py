@@ -127,6 +127,8 @@ BOMB = "a0: &a0 [1, 1, 1, 1]\n" + "".join(
     [
         ("a: " + "[" * 5000 + "]" * 5000, "levels deep"),
         ("a: &loop [*loop]", "levels deep"),
+        (f"a: &a {'[' * 20}{']' * 20}\nb: {'[' * 20}*a{']' * 20}", ":2: nested over 32"),
+        (CLEAN + "".join(f"  v{n}: {{}}\n" for n in range(1000)), "1,001 items, and the limit is 1,000"),
         (BOMB, "values"),
         ("#" * 5_000_000, "MiB"),
         ("", "mapping of keys"),
@@ -137,7 +139,7 @@ BOMB = "a0: &a0 [1, 1, 1, 1]\n" + "".join(
         (CLEAN.replace("count: 3", "count: 100000"), "users.profiles"),
         (CLEAN.replace("days: 4", "days: 10000\nreplications: 10000"), "GB of memory"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_what_is_too_large_is_refused(tmp_path, text, says):
     with pytest.raises(auctionlab.InputError, match=says):
