@@ -1,6 +1,7 @@
 """The command line. It imports the simulator only once the input is known to be good."""
 
-import signal
+import gc
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,8 +10,18 @@ import typer
 
 import auctionlab
 from auctionlab.calibrate_command import calibrate
+from auctionlab.command_options import (
+    Cluster,
+    Jobs,
+    Out,
+    Plugins,
+    ScenarioArgument,
+    Settings,
+    option,
+    results_folder,
+)
 from auctionlab.common.errors import InputError
-from auctionlab.default_folder import unused_folder
+from auctionlab.stopping import stopping_cleanly
 
 if TYPE_CHECKING:
     from auctionlab.scenarios.schema import Scenario
@@ -18,27 +29,6 @@ if TYPE_CHECKING:
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-
-ScenarioArgument = Annotated[
-    str, typer.Argument(metavar="SCENARIO", help="A scenario file, or the name of a bundled scenario.")
-]
-Out = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The results folder. By default, a new one under results/.")
-]
-Settings = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Replace a dotted key with a YAML value. Repeatable."),
-]
-Jobs = Annotated[int | None, typer.Option(metavar="N", min=1, help="Cores to use. By default, all.")]
-Cluster = Annotated[
-    str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")
-]
-Plugins = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--plugin", metavar="FILE.py", help="Load your own mechanisms, bidders or models. Repeatable."
-    ),
-]
 
 
 def _print_version(asked: bool) -> None:
@@ -67,9 +57,7 @@ def run(
     log: Annotated[
         bool, typer.Option("--log", help="Also log each arm's requests, in its first replication.")
     ] = False,
-    log_days: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Log only the last N days.")
-    ] = None,
+    log_days: Annotated[int | None, option("N", "Log only the last N days.", min=1)] = None,
     log_winners: Annotated[
         bool, typer.Option("--log-winners", help="Log only the ads that were shown.")
     ] = False,
@@ -78,10 +66,9 @@ def run(
     checked = _load(scenario, settings, plugins)
     from auctionlab.reports.terminal import show_run
 
-    out = out or unused_folder(Path(scenario).stem)
     options = auctionlab.LogOptions(log_days, log_winners) if log or log_days or log_winners else False
-    show_run(auctionlab.run(checked, out=out, jobs=jobs, cluster=cluster, log=options, progress=True))
-    _point_to_report(out)
+    with results_folder(out, Path(scenario).stem) as folder:
+        show_run(auctionlab.run(checked, out=folder, jobs=jobs, cluster=cluster, log=options, progress=True))
 
 
 @app.command()
@@ -97,9 +84,8 @@ def plan(
     checked = _load(scenario, settings, plugins, with_experiment=True)
     from auctionlab.reports.plan_report import show_plan
 
-    out = out or unused_folder(f"{Path(scenario).stem}-plan")
-    show_plan(auctionlab.plan(checked, out=out, jobs=jobs, cluster=cluster, progress=True))
-    _point_to_report(out)
+    with results_folder(out, f"{Path(scenario).stem}-plan") as folder:
+        show_plan(auctionlab.plan(checked, out=folder, jobs=jobs, cluster=cluster, progress=True))
 
 
 @app.command()
@@ -108,18 +94,22 @@ def audit(
     out: Out = None,
     settings: Settings = None,
     jobs: Jobs = None,
+    cluster: Cluster = None,
     plugins: Plugins = None,
     auctions: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Requests to search. By default, up to 20,000.")
+        int | None, option("N", "Requests to search. By default, up to 20,000.", min=1)
     ] = None,
 ) -> None:
     """Search each arm's mechanism for profitable misreports, and write a report."""
     checked = _load(scenario, settings, plugins)
     from auctionlab.reports.audit_report import show_audit
 
-    out = out or unused_folder(f"{Path(scenario).stem}-audit")
-    show_audit(auctionlab.audit(checked, out=out, auctions=auctions, jobs=jobs, progress=True))
-    _point_to_report(out)
+    with results_folder(out, f"{Path(scenario).stem}-audit") as folder:
+        show_audit(
+            auctionlab.audit(
+                checked, out=folder, auctions=auctions, jobs=jobs, cluster=cluster, progress=True
+            )
+        )
 
 
 app.command()(calibrate)
@@ -160,15 +150,29 @@ def _load(
     return (load_experiment if with_experiment else load_scenario)(scenario, parse_settings(settings or ()))
 
 
-def _point_to_report(folder: Path) -> None:
-    print(f"\nReport: {(folder / 'report.html').resolve()}")
-
-
 def main() -> None:
-    # Being told to stop then cleans up as Ctrl-C does: workers end, and drafts are removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(50_000)  # imports make many objects, and little garbage
     try:
-        app()
-    except (InputError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        with stopping_cleanly():
+            app()
+    except InputError as error:
+        _fail(str(error), 2)
+    except OSError as error:
+        _fail(_describe(error), 1)
+    except MemoryError:
+        _fail("the machine ran out of memory. Use fewer --jobs, or a smaller input.", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    gc.freeze()  # or Python would search everything for garbage on its way out
+    sys.exit(status)
+
+
+def _describe(error: OSError) -> str:
+    from auctionlab.common.files import NO_SPACE
+
+    if error.errno not in NO_SPACE:
+        return str(error)
+    place = f"{error.filename}: " if error.filename else ""
+    return f"{place}{os.strerror(error.errno)}. Make room, and the same command goes on from there."

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import fields, is_dataclass
 from functools import cache
 from hashlib import blake2b
@@ -12,18 +13,18 @@ import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 from pydantic import BaseModel
-from safetensors import SafetensorError
 from safetensors.numpy import load, save
 
-from auctionlab.common.files import replacing
+from auctionlab.common import progress
+from auctionlab.common.files import NO_SPACE, read_checked, write_checked
 
 Arrays = dict[str, np.ndarray]
 Built = TypeVar("Built")
 _COMPUTING_FOLDERS = ("studies", "simulator", "agents", "mechanisms", "prediction", "scenarios", "common")
-_CHECKSUM_BYTES = 32
 _FEWEST_REMEMBERED, _MOST_REMEMBERED, _MOST_REMEMBERED_BYTES = 6, 24, 2**29
 _recent: dict[str, tuple[Any, int]] = {}
-_used: dict[Path, None] = {}
+_used: dict[Path, bytes | None] = {}
+"""The fits that this process has met, each with its content where the cache could not keep it."""
 
 
 def cache_folder() -> Path:
@@ -64,51 +65,54 @@ def code_version() -> str:
 def cached(kind: str, inputs: Any, compute: Callable[[], Arrays]) -> Arrays:
     """The arrays that `compute` gives for `inputs`. A damaged entry is computed again."""
     path = cache_folder() / kind / digest(code_version(), inputs)
-    _used[path] = None
-    if (arrays := _read(path)) is not None:
-        return arrays
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
-        if (arrays := _read(path)) is not None:
-            return arrays
-        body = save({name: np.asarray(array, order="C") for name, array in compute().items()})
-        with replacing(path) as draft:
-            draft.write_bytes(_checksum(body) + body)
+    _used.setdefault(path)
+    if (body := _read(path)) is None:
+        with ExitStack() as stack:
+            with suppress(OSError):  # the lock only saves two processes from doing the same fit
+                path.parent.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(path.with_suffix(".lock")))
+            if (body := _read(path)) is None:
+                body = save({name: np.asarray(array, order="C") for name, array in compute().items()})
+                _used[path] = None if store(path, body) else body
     return load(body)
+
+
+def store(path: Path, body: bytes) -> bool:
+    """Write an entry, unless the cache is read-only. A full disk raises now, not when the work is done."""
+    try:
+        write_checked(path, body)
+    except OSError as error:
+        if error.errno in NO_SPACE:
+            raise
+        progress.note(
+            f"The cache {cache_folder()} cannot be written to, so nothing is kept for the next run, "
+            "nor for resuming this one. Set AUCTIONLAB_CACHE to another folder."
+        )
+        return False
+    return True
 
 
 def used_entries() -> dict[str, bytes]:
     """The entries that this process has read or made, for another machine to `adopt`."""
     folder = cache_folder()
     return {
-        p.relative_to(folder).as_posix(): p.read_bytes()
-        for p in _used
-        if p.is_relative_to(folder) and p.exists()
+        path.relative_to(folder).as_posix(): body
+        for path in _used
+        if path.is_relative_to(folder) and (body := _read(path))
     }
 
 
 def adopt(entries: Mapping[str, bytes]) -> None:
     """Use another machine's fits, which a different processor might not repeat bit for bit."""
-    for name, content in entries.items():
+    for name, body in entries.items():
         path = cache_folder() / name
-        if not path.exists() or path.read_bytes() != content:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with replacing(path) as draft:
-                draft.write_bytes(content)
+        if _read(path) != body:
+            _used[path] = None if store(path, body) else body
             _recent.clear()
 
 
-def _checksum(body: bytes) -> bytes:
-    return blake2b(body, digest_size=_CHECKSUM_BYTES).digest()
-
-
-def _read(path: Path) -> Arrays | None:
-    try:
-        stored = path.read_bytes()
-        body = stored[_CHECKSUM_BYTES:]
-        return load(body) if stored[:_CHECKSUM_BYTES] == _checksum(body) else None
-    except (FileNotFoundError, SafetensorError):
-        return None
+def _read(path: Path) -> bytes | None:
+    return _used.get(path) or read_checked(path)
 
 
 def remembered(inputs: Any, build: Callable[[], Built]) -> Built:

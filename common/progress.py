@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from rich.progress import Progress
 
 _display: ContextVar["Progress | None"] = ContextVar("display", default=None)
+_noted: set[str] = set()
 
 
 @contextmanager
@@ -27,6 +28,7 @@ def showing(enabled: bool = True) -> Iterator[None]:
     )
     with Progress(*columns, console=Console(stderr=True), redirect_stdout=False) as display:
         token = _display.set(display)
+        _noted.clear()
         try:
             yield
         finally:
@@ -38,8 +40,10 @@ def is_shown() -> bool:
 
 
 def note(message: str) -> None:
-    if (display := _display.get()) is not None:
-        display.console.print(message, markup=False, highlight=False)
+    """Print a line above the bars, once."""
+    if (display := _display.get()) is not None and message not in _noted:
+        _noted.add(message)
+        display.console.print(message, markup=False, highlight=False, soft_wrap=True)
 
 
 @contextmanager

@@ -1,14 +1,17 @@
 """The incentive audit: whether anyone can gain by misreporting, on requests that training never saw."""
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from io import BytesIO
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from auctionlab.common.arrays import Array
+from auctionlab.common.cache import Arrays
 from auctionlab.common.errors import InputError
 from auctionlab.common.keys import derive_all, key
 from auctionlab.mechanisms.auctions import Auctions
@@ -18,15 +21,15 @@ from auctionlab.mechanisms.position import winning_bids
 from auctionlab.mechanisms.rules import malformed
 from auctionlab.scenarios.changes import arms as arms_of
 from auctionlab.scenarios.changes import resolved
-from auctionlab.scenarios.schema import Scenario
+from auctionlab.scenarios.schema import BASELINE, Scenario
 from auctionlab.simulator.policy import Policy
 from auctionlab.simulator.traffic import UserBase
 from auctionlab.studies.audit_examples import worst_cases
 from auctionlab.studies.estimates import estimate, ratio
 from auctionlab.studies.opening import opening_policies
 from auctionlab.studies.results import Results
+from auctionlab.studies.runner import Runner, Task
 from auctionlab.studies.summary import heading
-from auctionlab.studies.workers import run_tasks, worker_count
 
 MOST_AUCTIONS = 1_000_000
 _PRICED_AUCTIONS, _PRICED_ENTRIES = 1_000_000, 40_000_000
@@ -34,6 +37,7 @@ _SEARCHED_AUCTIONS, _SEARCHED_PAIRS = 20_000, 4_000_000
 _ENTRIES_AT_ONCE = 2**17
 _PIECES = 20
 _SECONDS_PER_ARM = 4
+_TABLES = ("groups", "curves")
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,28 +45,43 @@ class Audit(Results):
     summary_file: ClassVar[str] = "audit.json"
 
 
-def incentive_audit(scenario: Scenario, auctions: int | None = None, jobs: int | None = None) -> Audit:
+def incentive_audit(runner: Runner, scenario: Scenario, auctions: int | None = None) -> Audit:
     """Search `auctions` requests of each arm for misreports. By default, fewer where a search costs more."""
     if auctions is not None and not 1 <= auctions <= MOST_AUCTIONS:
         raise InputError(f"--auctions: must be from 1 to {MOST_AUCTIONS:,}, not {auctions:,}.")
-    workers = worker_count(jobs, _SECONDS_PER_ARM * (len(arms := arms_of(scenario)) - 1))
+    arms = arms_of(scenario)
+    runner.choose_workers(_SECONDS_PER_ARM * (len(arms) - 1))
     policies = opening_policies(arms)
-    tasks = [partial(audit_policy, policy, auctions) for policy in policies.values()]
-    finished = dict(run_tasks(tasks, workers, "Searching for misreports", _PIECES * len(tasks)))
-    audits = {name: finished[index] for index, name in enumerate(policies)}
+    keys = {name: runner.units.key("audit", arms[BASELINE], arm, auctions) for name, arm in arms.items()}
+    done = {unit: arrays for unit in keys.values() if (arrays := runner.units.load(unit))}
+    missing = {keys[name]: policy for name, policy in policies.items() if keys[name] not in done}
+    tasks = [Task(partial(_unit, unit, policy, auctions), _PIECES) for unit, policy in missing.items()]
+    done |= runner.run(tasks, "Searching for misreports")
+
+    def parts(part: str) -> dict[str, BytesIO]:
+        return {name: BytesIO(done[unit][part].tobytes()) for name, unit in keys.items()}
+
     tables = {
-        table: pd.concat({name: own[table] for name, (_, own) in audits.items()}, names=["arm"])
+        table: pd.concat({name: pd.read_parquet(own) for name, own in parts(table).items()}, names=["arm"])
         .reset_index("arm")
         .reset_index(drop=True)
-        for table in ("groups", "curves")
+        for table in _TABLES
     }
-    figures = {name: own for name, (own, _) in audits.items()}
+    figures = {name: json.load(own) for name, own in parts("figures").items()}
     rows = [
         {"arm": name} | {k: v for k, v in own.items() if not isinstance(v, dict)}
         for name, own in figures.items()
     ]
     summary = heading(scenario) | {"arms": figures}
     return Audit(summary, resolved(scenario), {"arms": pd.DataFrame(rows), **tables})
+
+
+def _unit(
+    unit: str, policy: Policy, auctions: int | None, piece_done: Callable[[], None]
+) -> dict[str, Arrays]:
+    figures, tables = audit_policy(policy, auctions, piece_done)
+    parts = {"figures": json.dumps(figures).encode()} | {name: tables[name].to_parquet() for name in _TABLES}
+    return {unit: {name: np.frombuffer(part, np.uint8) for name, part in parts.items()}}
 
 
 def audit_policy(

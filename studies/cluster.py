@@ -1,14 +1,14 @@
 """Running a study's tasks on a Dask cluster."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from threading import Lock
-from typing import Any
 
 import cloudpickle
 
 from auctionlab.common.cache import Arrays, adopt, code_version, used_entries
 from auctionlab.common.errors import InputError
 from auctionlab.scenarios.plugins import Registrations
+from auctionlab.studies.workers import Work
 
 _CONNECT_SECONDS = 10
 _one_at_a_time = Lock()  # torch's generator and thread count belong to the whole process
@@ -29,7 +29,7 @@ class Cluster:
     def workers(self) -> int:
         return len(self._client.nthreads())
 
-    def run(self, tasks: Sequence[Any]) -> Iterator[tuple[int, dict[str, Arrays]]]:
+    def run(self, tasks: Sequence[Work[dict[str, Arrays]]]) -> Iterator[tuple[int, dict[str, Arrays]]]:
         """Yield each task's index and units as it finishes. Dask runs a lost worker's tasks again."""
         from distributed import as_completed
 
@@ -57,5 +57,5 @@ def _work(
     with _one_at_a_time:
         cloudpickle.loads(registrations).install()
         adopt(fits)
-        work: Callable[[Callable[[], None]], dict[str, Arrays]] = cloudpickle.loads(task)
+        work: Work[dict[str, Arrays]] = cloudpickle.loads(task)
         return index, work(lambda: None)

@@ -1,7 +1,8 @@
 """Running a study's units of work: here, on all cores or on a cluster, and only those not yet done."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from types import TracebackType
 
@@ -11,7 +12,7 @@ from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.market import Market
 from auctionlab.studies.cluster import Cluster
 from auctionlab.studies.units import Units
-from auctionlab.studies.workers import run_tasks, worker_count
+from auctionlab.studies.workers import Work, run_tasks, worker_count
 
 _LONG_SECONDS = 20
 _PROBE_SECONDS = 0.4
@@ -19,9 +20,10 @@ _PROBE_SECONDS = 0.4
 
 @dataclass(frozen=True)
 class Task:
-    work: Callable[[Callable[[], None]], dict[str, Arrays]]
-    """Returns units by key, and calls its argument after each simulated day."""
-    days: int
+    work: Work[dict[str, Arrays]]
+    """Returns units by key."""
+    steps: int
+    """How often the work reports progress: in a simulation, once a day."""
     writes_files: bool = False
 
 
@@ -45,36 +47,41 @@ class Runner:
         if kind is None:
             self.units.discard()
 
+    def choose_workers(self, seconds: float) -> None:
+        """`seconds` is about how long the work would take on one core."""
+        self.workers = max(1, self._cluster.workers) if self._cluster else worker_count(self._jobs, seconds)
+
     def expect(self, scenario: Scenario, days: float) -> None:
         """Choose the workers for about `days` simulated days, and say how long a long study will take."""
         seconds = days * _guessed_seconds_per_day(scenario)
-        self.workers = max(1, self._cluster.workers) if self._cluster else worker_count(self._jobs, seconds)
+        self.choose_workers(seconds)
         if seconds / self.workers > _LONG_SECONDS and progress.is_shown():
             seconds = days * _measured_seconds_per_day(scenario) / self.workers
             workers = f"{self.workers} worker{'s' * (self.workers > 1)}"
             progress.note(f"Estimated time: about {_spoken(seconds)} on {workers}. A stopped study resumes.")
 
     def run(self, tasks: Sequence[Task], title: str) -> dict[str, Arrays]:
+        """The tasks' units, each of which is saved as it arrives."""
         finished: dict[str, Arrays] = {}
-        for units in self._finish(tasks, title) if tasks else ():
-            for key, arrays in units.items():
-                self.units.save(key, arrays)
-            finished |= units
+        with closing(self._finish(tasks, title)) as arrivals:
+            for units in arrivals:
+                for key, arrays in units.items():
+                    self.units.save(key, arrays)
+                finished |= units
         return finished
 
-    def _finish(self, tasks: Sequence[Task], title: str) -> Iterator[dict[str, Arrays]]:
-        days = sum(task.days for task in tasks)
-        if self._cluster is None:
-            yield from (
-                units for _, units in run_tasks([task.work for task in tasks], self.workers, title, days)
-            )
+    def _finish(self, tasks: Sequence[Task], title: str) -> Generator[dict[str, Arrays]]:
+        if not tasks:
             return
-        remote = [task for task in tasks if not task.writes_files]
-        with progress.task(title, days) as advance:
+        with progress.task(title, sum(task.steps for task in tasks)) as advance:
+            if self._cluster is None:
+                yield from run_tasks([task.work for task in tasks], self.workers, advance)
+                return
+            remote = [task for task in tasks if not task.writes_files]
             for index, units in self._cluster.run([task.work for task in remote]):
-                advance(remote[index].days)
+                advance(remote[index].steps)
                 yield units
-            yield from (task.work(lambda: advance(1)) for task in tasks if task.writes_files)
+            yield from run_tasks([task.work for task in tasks if task.writes_files], 1, advance)
 
 
 def _guessed_seconds_per_day(scenario: Scenario) -> float:

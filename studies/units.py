@@ -5,18 +5,19 @@ import sys
 import sysconfig
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import cloudpickle
 import numpy as np
 from pydantic import BaseModel
 
-from auctionlab.common.cache import Arrays, cache_folder, code_version, digest
-from auctionlab.common.files import replacing
+from auctionlab.common.cache import Arrays, cache_folder, code_version, digest, store
+from auctionlab.common.files import read_checked
 from auctionlab.scenarios.plugins import Registrations
 from auctionlab.scenarios.registry import custom_entries
 from auctionlab.scenarios.schema import Scenario
@@ -40,26 +41,21 @@ class Units:
     def load(self, key: str) -> Arrays | None:
         """A unit that was saved whole, if there is one."""
         self._held.add(key)
-        try:
-            with (self.folder / key).open("rb") as file, np.load(file) as stored:
-                return dict(stored)
-        except (OSError, ValueError, EOFError, BadZipFile):
-            return None
+        body = read_checked(self.folder / key)
+        return None if body is None else dict(np.load(BytesIO(body)))
 
     def save(self, key: str, arrays: Arrays) -> None:
-        self.folder.mkdir(parents=True, exist_ok=True)
         self._held.add(key)
-        with replacing(self.folder / key) as draft, draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
+        body = BytesIO()
+        np.savez(body, allow_pickle=False, **arrays)
+        store(self.folder / key, body.getvalue())
 
     def discard(self) -> None:
         """Remove this study's units, and those of studies that were given up long ago."""
         for path in self.folder.glob("*"):
-            try:
+            with suppress(OSError):  # another run of the same study was first, or the cache is read-only
                 if path.name in self._held or time.time() - path.stat().st_mtime > _KEPT_SECONDS:
                     path.unlink()
-            except FileNotFoundError:
-                continue  # another run of the same study finished first
 
     @cached_property
     def _code(self) -> str:
