@@ -12,6 +12,7 @@ from markets import mixed
 
 import auctionlab
 from auctionlab import cli, folders
+from auctionlab.command_options import results_folder
 from auctionlab.common import cache
 from auctionlab.common.publishing import publishing
 
@@ -124,9 +125,13 @@ def test_list_and_show(command):
 
 
 @pytest.mark.parametrize(
-    ("failure", "status"), [(KeyboardInterrupt(), 130), (OSError(errno.ENOSPC, "No space left on device"), 1)]
+    ("failure", "status", "says"),
+    [
+        (KeyboardInterrupt(), 130, ""),
+        (OSError(errno.ENOSPC, "Error writing bytes"), 1, "error: out: No space left on device. Make room"),
+    ],
 )
-def test_a_run_that_fails_leaves_earlier_results_whole(command, tmp_path, monkeypatch, failure, status):
+def test_a_run_that_fails_leaves_earlier_results_whole(command, tmp_path, monkeypatch, failure, status, says):
     command("run", "market.yaml", "--jobs", "1", "--log", "--out", "out")
     before = contents(tmp_path)
 
@@ -134,7 +139,8 @@ def test_a_run_that_fails_leaves_earlier_results_whole(command, tmp_path, monkey
         raise failure
 
     monkeypatch.setitem(folders._REPORTS, auctionlab.Results, fail)
-    assert command("run", "market.yaml", "--jobs", "1", "--set", "seed=2", "--out", "out")[0] == status
+    code, _, err = command("run", "market.yaml", "--jobs", "1", "--set", "seed=2", "--out", "out")
+    assert code == status and says in err
     assert contents(tmp_path) == before
 
 
@@ -145,6 +151,22 @@ def test_without_out_a_run_replaces_nothing(command, tmp_path):
         auctionlab.load_results(tmp_path / "results" / name).summary["seed"]
         for name in ("market", "market-2")
     ] == [1, 2]
+
+
+def test_two_commands_at_once_choose_different_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with results_folder(None, "market") as first, results_folder(None, "market") as second:
+        assert (first.name, second.name) == ("market", "market-2")
+    with results_folder(None, "market") as still_empty:
+        assert still_empty == first
+
+
+def test_a_cache_that_cannot_be_written_stops_nothing(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("AUCTIONLAB_CACHE", str(tmp_path / "market.yaml" / "cache"))
+    code, _, err = command("run", "market.yaml", "--jobs", "1")
+    assert code == 0 and err.count("cannot be written to") == 1
+    answers = iter([[1.0], [2.0]])
+    assert [cache.cached("trial", "a", lambda: {"x": next(answers)})["x"][0] for _ in range(2)] == [1, 1]
 
 
 def test_a_new_run_replaces_its_own_files_and_no_others(command, tmp_path):

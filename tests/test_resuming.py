@@ -13,7 +13,7 @@ from markets import mixed
 
 import auctionlab
 from auctionlab.scenarios.changes import with_changes
-from auctionlab.studies import arm_runs, what_if
+from auctionlab.studies import arm_runs, audit, what_if
 
 STUDY = mixed({"replications": 12, "days": 12, "sweep": {"mechanism.reserve": [0.2, 0.4]}})
 
@@ -44,14 +44,72 @@ def wait_for(condition, process):
 def start(tmp_path, *options):
     (tmp_path / "study.yaml").write_text(json.dumps(STUDY))
     command = [sys.executable, "-m", "auctionlab", "run", "study.yaml", "--out", "out", *options]
-    return subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL)
+    with (tmp_path / "stderr").open("wb") as stderr:
+        return subprocess.Popen(
+            command,
+            cwd=tmp_path,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+
+
+def ended(process):
+    """Its status, once its workers have gone too: they hold its stdout open."""
+    process.communicate(timeout=120)
+    return process.returncode
+
+
+def test_ctrl_c_leaves_no_worker_draft_or_traceback(tmp_path, units):
+    process = start(tmp_path, "--jobs", "2")
+    wait_for(units, process)
+    os.killpg(process.pid, signal.SIGINT)
+    assert ended(process) == 130
+    *bars, last = (tmp_path / "stderr").read_text().splitlines()
+    assert last.startswith("Stopped.") and all(bar.startswith("Simulating") for bar in bars)
+    assert units()
+    assert [path for path in (tmp_path / "out").iterdir() if path.suffix != ".lock"] == []
+
+
+def test_an_interrupt_that_a_finalizer_swallows_still_stops_the_command():
+    code = """
+import signal, time
+from auctionlab.stopping import stopping_cleanly
+class Interrupted:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+with stopping_cleanly():
+    Interrupted()
+    for _ in range(3000):
+        time.sleep(0.01)
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 130
+
+
+def test_a_stopped_audit_resumes(units, monkeypatch):
+    scenario, real, audited = mixed({"variants": {"vcg": {"mechanism.type": "vcg"}}}), audit.audit_policy, []
+
+    def stop_once(policy, *more):
+        audited.append(policy.scenario.mechanism.type)
+        if len(audited) == 2:
+            raise KeyboardInterrupt
+        return real(policy, *more)
+
+    monkeypatch.setattr(audit, "_PRICED_AUCTIONS", 100)
+    whole = auctionlab.audit(scenario, auctions=50, jobs=1)
+    monkeypatch.setattr(audit, "audit_policy", stop_once)
+    with pytest.raises(KeyboardInterrupt):
+        auctionlab.audit(scenario, auctions=50, jobs=1)
+    assert auctionlab.audit(scenario, auctions=50, jobs=1).summary == whole.summary
+    assert audited == ["gsp", "vcg", "vcg"]
 
 
 def test_a_killed_study_resumes(tmp_path, units, replicated):
-    process = start(tmp_path, "--jobs", "1")
+    process = start(tmp_path, "--jobs", "2")
     wait_for(lambda: len(units()) >= 9, process)
     process.kill()
-    process.wait()
+    ended(process)
     assert not (tmp_path / "out" / "summary.json").exists()
     units()[0].write_bytes(b"damaged")
 
@@ -101,7 +159,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_result(tmp_path, units):
         wait_for(units, process)
         busy = next(address for address, tasks in client.processing().items() if tasks)
         os.kill(workers[busy], signal.SIGKILL)
-        assert process.wait(240) == 0
+        assert ended(process) == 0
 
         experiment = {"variants": {"v": {"mechanism.reserve": 0.3}}, "experiment": {"days": [1], "trials": 4}}
         planned = auctionlab.plan(mixed(experiment), cluster=cluster.scheduler_address)
