@@ -25,7 +25,7 @@ def audit(
     `auctions` is how many requests are searched. The other arguments are as for `run`.
     """
     checked = load_scenario(scenario, changes)
-    with showing(progress), Runner(jobs, cluster) as runner:
+    with showing(progress), Runner(checked, jobs, cluster) as runner:
         if out is None:
             return incentive_audit(runner, checked, auctions)
         from auctionlab.folders import publish

@@ -175,4 +175,4 @@ def _describe(error: OSError) -> str:
     if error.errno not in NO_SPACE:
         return str(error)
     place = f"{error.filename}: " if error.filename else ""
-    return f"{place}{os.strerror(error.errno)}. Make room, and the same command goes on from there."
+    return f"{place}{os.strerror(error.errno)}. Make room, and run this again."

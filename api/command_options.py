@@ -20,7 +20,7 @@ Out = Annotated[Path | None, option("DIR", "The results folder. By default, a ne
 Settings = Annotated[
     list[str] | None, option("KEY=VALUE", "Replace a dotted key with a YAML value. Repeatable.", "--set")
 ]
-Jobs = Annotated[int | None, option("N", "Cores to use. By default, all.", min=1)]
+Jobs = Annotated[int | None, option("N", "Cores to use. By default, all that memory allows.", min=1)]
 Cluster = Annotated[str | None, option("ADDRESS", "Run on the Dask cluster with this scheduler.")]
 Plugins = Annotated[
     list[Path] | None,

@@ -23,7 +23,7 @@ def plan(
     checked = load_experiment(scenario, changes)
     experiment = checked.experiment
     assert experiment is not None
-    with showing(progress), Runner(jobs, cluster) as runner:
+    with showing(progress), Runner(checked, jobs, cluster) as runner:
         if out is None:
             return study.plan(runner, checked, experiment)
         from auctionlab.folders import publish

@@ -32,7 +32,7 @@ def run(
     checked = load_scenario(scenario, changes)
     if log and out is None:
         raise InputError("a request-level log is written to a folder. Pass out= too.")
-    with showing(progress), Runner(jobs, cluster) as runner:
+    with showing(progress), Runner(checked, jobs, cluster) as runner:
         if out is None:
             return what_if(runner, checked)
         from auctionlab.folders import publish

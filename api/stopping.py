@@ -40,7 +40,7 @@ def stopping_cleanly() -> Iterator[None]:
         # Compiled code and imports can turn the interrupt into an error of any kind.
         if not asked:
             raise
-        print("Stopped. The same command goes on from the work that was finished.", file=sys.stderr)
+        print("Stopped. A run, plan or audit resumes when it is started again.", file=sys.stderr)
         sys.exit(STOPPED_STATUS)
     finally:
         for number in numbers:

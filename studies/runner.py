@@ -1,21 +1,24 @@
 """Running a study's units of work: here, on all cores or on a cluster, and only those not yet done."""
 
-import time
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from types import TracebackType
 
+import joblib
+
 from auctionlab.common import progress
 from auctionlab.common.cache import Arrays
+from auctionlab.common.errors import InputError
+from auctionlab.scenarios.limits import workers_that_fit
 from auctionlab.scenarios.schema import Scenario
-from auctionlab.simulator.market import Market
 from auctionlab.studies.cluster import Cluster
+from auctionlab.studies.durations import guessed_seconds_per_day, measured_seconds_per_day, spoken
 from auctionlab.studies.units import Units
-from auctionlab.studies.workers import Work, run_tasks, worker_count
+from auctionlab.studies.workers import Work, run_tasks
 
 _LONG_SECONDS = 20
-_PROBE_SECONDS = 0.4
+_WORTH_WORKERS_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,13 @@ class Task:
 class Runner:
     """Holds a study's finished units until its `with` block ends without an error."""
 
-    def __init__(self, jobs: int | None = None, cluster: str | None = None) -> None:
+    def __init__(self, scenario: Scenario, jobs: int | None = None, cluster: str | None = None) -> None:
+        if jobs is not None and jobs < 1:
+            raise InputError(f"--jobs: must be 1 or more, not {jobs}.")
         self.units = Units()
-        self.workers = worker_count(jobs, 0)
+        self.workers = jobs or 1
         self._jobs = jobs
+        self._room = workers_that_fit(scenario)
         self._cluster = Cluster(cluster) if cluster else None
 
     def __enter__(self) -> "Runner":
@@ -49,16 +55,19 @@ class Runner:
 
     def choose_workers(self, seconds: float) -> None:
         """`seconds` is about how long the work would take on one core."""
-        self.workers = max(1, self._cluster.workers) if self._cluster else worker_count(self._jobs, seconds)
+        if self._cluster:
+            self.workers = max(1, self._cluster.workers)
+        elif self._jobs is None and seconds > _WORTH_WORKERS_SECONDS:
+            self.workers = max(1, int(min(joblib.cpu_count(), self._room)))
 
     def expect(self, scenario: Scenario, days: float) -> None:
         """Choose the workers for about `days` simulated days, and say how long a long study will take."""
-        seconds = days * _guessed_seconds_per_day(scenario)
+        seconds = days * guessed_seconds_per_day(scenario)
         self.choose_workers(seconds)
         if seconds / self.workers > _LONG_SECONDS and progress.is_shown():
-            seconds = days * _measured_seconds_per_day(scenario) / self.workers
+            seconds = days * measured_seconds_per_day(scenario) / self.workers
             workers = f"{self.workers} worker{'s' * (self.workers > 1)}"
-            progress.note(f"Estimated time: about {_spoken(seconds)} on {workers}. A stopped study resumes.")
+            progress.note(f"Estimated time: about {spoken(seconds)} on {workers}. A stopped study resumes.")
 
     def run(self, tasks: Sequence[Task], title: str) -> dict[str, Arrays]:
         """The tasks' units, each of which is saved as it arrives."""
@@ -82,24 +91,3 @@ class Runner:
                 advance(remote[index].steps)
                 yield units
             yield from run_tasks([task.work for task in tasks if task.writes_files], 1, advance)
-
-
-def _guessed_seconds_per_day(scenario: Scenario) -> float:
-    per_request = (40 + 2.5 * scenario.candidate_count) * 1e-9 * scenario.mechanism.implementation().cost
-    return float(scenario.traffic.requests_per_day * per_request + scenario.rounds_per_day * 3e-4)
-
-
-def _measured_seconds_per_day(scenario: Scenario) -> float:
-    market = Market(scenario)
-    for _ in range(3):  # these load the compiled kernels
-        market.step()
-    first, start = market.round, time.perf_counter()
-    while time.perf_counter() - start < _PROBE_SECONDS:
-        market.step()
-    return (time.perf_counter() - start) / (market.round - first) * scenario.rounds_per_day
-
-
-def _spoken(seconds: float) -> str:
-    if seconds < 100:
-        return f"{max(10, round(seconds, -1)):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} hours"

@@ -18,22 +18,11 @@ import joblib
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from auctionlab.common.errors import InputError
 from auctionlab.scenarios.plugins import Registrations
 
 Result = TypeVar("Result")
 Work = Callable[[Callable[[], None]], Result]
 """It calls its argument after each of its steps."""
-_WORTH_WORKERS_SECONDS = 5.0
-
-
-def worker_count(jobs: int | None, seconds: float) -> int:
-    """As asked, or every core unless the work would be over before workers had started."""
-    if jobs is None:
-        return joblib.cpu_count() if seconds > _WORTH_WORKERS_SECONDS else 1
-    if jobs < 1:
-        raise InputError(f"--jobs: must be 1 or more, not {jobs}.")
-    return jobs
 
 
 def run_tasks(

@@ -44,11 +44,8 @@ every_market = pytest.mark.parametrize(
 
 @every_market
 def test_the_log_the_tables_and_the_summary_agree(scenario, tmp_path):
-    results = what_if(
-        Runner(1),
-        auctionlab.load_scenario(scenario, {"replications": 1}),
-        (tmp_path, auctionlab.LogOptions()),
-    )
+    once = auctionlab.load_scenario(scenario, {"replications": 1})
+    results = what_if(Runner(once, 1), once, (tmp_path, auctionlab.LogOptions()))
     log, days = pd.read_parquet(tmp_path / "baseline.parquet"), results.advertiser_days
     log = log.assign(
         paid=log.price.fillna(0) * log.clicked, day=(log.timestamp - pd.Timestamp("2024-01-01")).dt.days

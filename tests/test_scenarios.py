@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import joblib
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -14,6 +15,7 @@ from auctionlab.scenarios import yaml_text
 from auctionlab.scenarios.changes import arm, arms, differences, resolved
 from auctionlab.scenarios.distributions import DISTRIBUTIONS
 from auctionlab.scenarios.loader import bundled, parse_settings
+from auctionlab.studies.runner import Runner
 
 CLEAN = """\
 name: Café
@@ -144,6 +146,18 @@ BOMB = "a0: &a0 [1, 1, 1, 1]\n" + "".join(
 def test_what_is_too_large_is_refused(tmp_path, text, says):
     with pytest.raises(auctionlab.InputError, match=says):
         load(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("limit", "jobs", "workers"), [(1000, None, 64), (5, None, 4), (1, None, 1), (1, 8, 8)]
+)
+def test_workers_are_as_many_as_memory_allows(monkeypatch, limit, jobs, workers):
+    monkeypatch.setenv("AUCTIONLAB_MEMORY_GB", str(limit))
+    monkeypatch.setattr(joblib, "cpu_count", lambda: 64)
+    nearly_a_gigabyte = mixed({"users.count": 40_000_000, "users.fatigue": {"clicks": 0.05}})
+    runner = Runner(auctionlab.load_scenario(nearly_a_gigabyte), jobs)
+    runner.choose_workers(seconds=3600)
+    assert runner.workers == workers
 
 
 def test_a_dotted_key_changes_one_option_and_a_section_replaces_all():
