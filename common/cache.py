@@ -1,26 +1,22 @@
-"""Fitted models, kept on disk under a digest of everything that went into them."""
+"""Fitted models, kept on disk and in memory under a digest of everything that went into them."""
 
 import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import fields, is_dataclass
-from functools import cache
-from hashlib import blake2b
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
-from pydantic import BaseModel
 from safetensors.numpy import load, save
 
 from auctionlab.common import progress
+from auctionlab.common.digests import code_version, digest
 from auctionlab.common.files import NO_SPACE, read_checked, write_checked
 
 Arrays = dict[str, np.ndarray]
 Built = TypeVar("Built")
-_COMPUTING_FOLDERS = ("studies", "simulator", "agents", "mechanisms", "prediction", "scenarios", "common")
 _FEWEST_REMEMBERED, _MOST_REMEMBERED, _MOST_REMEMBERED_BYTES = 6, 24, 2**29
 _recent: dict[str, tuple[Any, int]] = {}
 _used: dict[Path, bytes | None] = {}
@@ -29,37 +25,6 @@ _used: dict[Path, bytes | None] = {}
 
 def cache_folder() -> Path:
     return Path(os.environ.get("AUCTIONLAB_CACHE") or user_cache_path("auctionlab"))
-
-
-def digest(*parts: Any) -> str:
-    """A digest of arrays, options, dataclasses, plain values and collections of them."""
-    state = blake2b(digest_size=20)
-    for part in parts:
-        if isinstance(part, np.ndarray) and part.dtype != object:
-            state.update(f"{part.dtype}{part.shape}".encode())
-            state.update(part.tobytes())
-        elif isinstance(part, BaseModel):
-            state.update(part.model_dump_json().encode())
-        elif is_dataclass(part):
-            state.update(digest(*(getattr(part, field.name) for field in fields(part))).encode())
-        elif isinstance(part, Mapping):
-            state.update(digest(*part.items()).encode())
-        elif isinstance(part, list | tuple | np.ndarray):
-            state.update(digest(*part).encode())
-        elif isinstance(part, str | bytes | int | float | np.generic | None):
-            state.update(repr(part).encode())
-        else:
-            raise TypeError(f"cannot digest a {type(part).__name__}")
-        state.update(b"\0")
-    return state.hexdigest()
-
-
-@cache
-def code_version() -> str:
-    """A digest of the source that computes results, so that edited code never meets an old entry."""
-    root = Path(__file__).parent.parent
-    sources = sorted(path for folder in _COMPUTING_FOLDERS for path in (root / folder).rglob("*.py"))
-    return digest(*(path.read_bytes() for path in sources))
 
 
 def cached(kind: str, inputs: Any, compute: Callable[[], Arrays]) -> Arrays:

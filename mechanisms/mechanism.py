@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeVar
 
 from auctionlab.common.arrays import Array
-from auctionlab.common.cache import digest
+from auctionlab.common.digests import digest
 from auctionlab.mechanisms.auctions import Auctions, Catalog
 from auctionlab.mechanisms.outcome import Allocation
 from auctionlab.scenarios.distributions import Quantity

@@ -9,7 +9,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from auctionlab.reports import formats
-from auctionlab.scenarios import yaml_text
 from auctionlab.studies.estimates import direction
 from auctionlab.studies.results import Results
 
@@ -64,7 +63,7 @@ def render(template: str, results: Results, sections: list[Section], **context: 
         .render(
             summary=results.summary,
             scenario=results.scenario,
-            scenario_text=yaml_text.dump(results.scenario),
+            scenario_text=results.scenario_text,
             sections=sections,
             **context,
         )

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from auctionlab.common.arrays import Array
-from auctionlab.common.cache import Arrays, cached, digest, remembered
+from auctionlab.common.cache import Arrays, cached, remembered
+from auctionlab.common.digests import digest
 from auctionlab.common.keys import generator, key
 from auctionlab.mechanisms.auctions import Catalog, Lists
 from auctionlab.scenarios.schema import Scenario

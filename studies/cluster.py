@@ -5,7 +5,8 @@ from threading import Lock
 
 import cloudpickle
 
-from auctionlab.common.cache import Arrays, adopt, code_version, used_entries
+from auctionlab.common.cache import Arrays, adopt, used_entries
+from auctionlab.common.digests import code_version
 from auctionlab.common.errors import InputError
 from auctionlab.scenarios.plugins import Registrations
 from auctionlab.studies.workers import Work

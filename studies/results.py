@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -36,12 +37,16 @@ class Results:
             f"<{type(self).__name__} of {self.summary['name']!r}, with the tables {', '.join(self.tables)}>"
         )
 
+    @cached_property
+    def scenario_text(self) -> str:
+        return yaml_text.dump(self.scenario)
+
     def write(self, folder: Path) -> None:
         """Write into an empty folder."""
         (folder / "tables").mkdir()
         for name, table in self.tables.items():
             table.to_parquet(folder / "tables" / f"{name}.parquet", index=False)
-        (folder / SCENARIO_FILE).write_text(yaml_text.dump(self.scenario), encoding="utf-8")
+        (folder / SCENARIO_FILE).write_text(self.scenario_text, encoding="utf-8")
         text = json.dumps(self.summary | {"tables": list(self.tables)}, indent=1, allow_nan=False)
         (folder / self.summary_file).write_text(text + "\n", encoding="utf-8")
 

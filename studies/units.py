@@ -16,7 +16,8 @@ import cloudpickle
 import numpy as np
 from pydantic import BaseModel
 
-from auctionlab.common.cache import Arrays, cache_folder, code_version, digest, store
+from auctionlab.common.cache import Arrays, cache_folder, store
+from auctionlab.common.digests import code_version, digest
 from auctionlab.common.files import read_checked
 from auctionlab.scenarios.plugins import Registrations
 from auctionlab.scenarios.registry import custom_entries
