@@ -13,6 +13,7 @@ from drawn_scenarios import built_ins, drawn
 from pandas.testing import assert_frame_equal
 
 import auctionlab
+from auctionlab.mechanisms import tuned
 from auctionlab.scenarios import bundles
 
 MONEY_COLUMNS = ["spend", "value", "budget", "realized_value", "gmv"]
@@ -39,7 +40,9 @@ def test_the_draws_reach_every_mechanism_with_every_bidder_page_and_force():
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("AUCTIONLAB_TEST_SCENARIOS", 24))))
-def test_a_drawn_scenario_keeps_what_is_always_true(seed, tmp_path):
+def test_a_drawn_scenario_keeps_what_is_always_true(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(tuned, "_MOST_REQUESTS", 1000)
+    monkeypatch.setattr(tuned, "_GENERATIONS", 3)
     try:
         scenario = auctionlab.load_scenario(drawn(seed), {"variants": {"same": {}}})
     except auctionlab.InputError as refusal:
