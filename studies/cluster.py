@@ -9,7 +9,7 @@ from auctionlab.common.cache import Arrays, adopt, used_entries
 from auctionlab.common.digests import code_version
 from auctionlab.common.errors import InputError
 from auctionlab.scenarios.plugins import Registrations
-from auctionlab.studies.workers import Work
+from auctionlab.studies.workers import Work, one_blas_thread
 
 _CONNECT_SECONDS = 10
 _one_at_a_time = Lock()  # torch's generator and thread count belong to the whole process
@@ -55,7 +55,7 @@ def _work(
         raise InputError(
             "--cluster: a worker has another version of auctionlab. Install the same one on all."
         )
-    with _one_at_a_time:
+    with _one_at_a_time, one_blas_thread():
         cloudpickle.loads(registrations).install()
         adopt(fits)
         work: Work[dict[str, Arrays]] = cloudpickle.loads(task)

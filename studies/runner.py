@@ -1,7 +1,7 @@
 """Running a study's units of work: here, on all cores or on a cluster, and only those not yet done."""
 
 from collections.abc import Generator, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from types import TracebackType
 
@@ -15,7 +15,7 @@ from auctionlab.scenarios.schema import Scenario
 from auctionlab.studies.cluster import Cluster
 from auctionlab.studies.durations import guessed_seconds_per_day, measured_seconds_per_day, spoken
 from auctionlab.studies.units import Units
-from auctionlab.studies.workers import Work, run_tasks
+from auctionlab.studies.workers import Work, one_blas_thread, run_tasks
 
 _LONG_SECONDS = 20
 _WORTH_WORKERS_SECONDS = 5
@@ -43,13 +43,16 @@ class Runner:
         self._cluster = Cluster(cluster) if cluster else None
 
     def __enter__(self) -> "Runner":
+        self._held = ExitStack()
+        self._held.enter_context(one_blas_thread())
+        if self._cluster:
+            self._held.callback(self._cluster.close)
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
-        if self._cluster:
-            self._cluster.close()
+        self._held.close()
         if kind is None:
             self.units.discard()
 

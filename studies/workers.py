@@ -5,7 +5,7 @@ import signal
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
 from multiprocessing import resource_tracker
 from pathlib import Path
@@ -17,12 +17,18 @@ import cloudpickle
 import joblib
 from joblib.externals.loky.backend import resource_tracker as loky_tracker
 from joblib.externals.loky.process_executor import TerminatedWorkerError
+from threadpoolctl import threadpool_limits
 
 from auctionlab.scenarios.plugins import Registrations
 
 Result = TypeVar("Result")
 Work = Callable[[Callable[[], None]], Result]
 """It calls its argument after each of its steps."""
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """A sum that BLAS splits among threads rounds differently for each number of them."""
+    return threadpool_limits(1, "blas")
 
 
 def run_tasks(
@@ -95,7 +101,7 @@ def _work(task: bytes, registrations: Registrations, cache: str | None, counter:
 
     os.environ["AUCTIONLAB_CACHE"] = cache or ""
     registrations.install()
-    with counter.open("ab", buffering=0) as file:
+    with counter.open("ab", buffering=0) as file, one_blas_thread():
         return cloudpickle.loads(task)(step_done)
 
 

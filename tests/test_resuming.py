@@ -10,6 +10,7 @@ import time
 import pytest
 from distributed import Client, LocalCluster
 from markets import mixed
+from threadpoolctl import threadpool_limits
 
 import auctionlab
 from auctionlab.scenarios.changes import with_changes
@@ -85,6 +86,14 @@ with stopping_cleanly():
         time.sleep(0.01)
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 130
+
+
+def test_threads_change_no_digit_of_a_result():
+    def judged(threads):
+        with threadpool_limits(threads):
+            return auctionlab.run(mixed({"prediction": {"type": "oracle", "ctr_noise": 0.3}}), jobs=1).models
+
+    assert judged(1).equals(judged(2))
 
 
 def test_a_stopped_audit_resumes(units, monkeypatch):
