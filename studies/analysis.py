@@ -53,15 +53,17 @@ class Reading(NamedTuple):
 class OwnBudgets(NamedTuple):
     """What is known of arms that each had budgets of their own, set by their users' expected traffic."""
 
-    capped_share: Array
-    """The share of each arm's spend that came from budgets which were used up."""
+    paced_share: Array
+    """The share of each arm's spend that came from budgets which were nearly used up, or wholly."""
+    spent_share: Array
+    """The part that came from those which were wholly."""
     activity: Array
     """Each user's expected requests, on any scale."""
 
     @property
     def fixed_share(self) -> Array:
         """Doubled, since a bidder that paces also sets the prices that its rivals pay."""
-        return np.minimum(2 * self.capped_share, 1)
+        return np.minimum(2 * self.paced_share, 1)
 
     def traffic_variance(self, requests: Array, treated: Array) -> Array:
         """The variance of each arm's requests about their expectation, over its square."""
@@ -122,6 +124,8 @@ def compare(
             # the one and adjusting for the other then add noise, which the residuals do not hold.
             largest_term = ratio(np.abs(sums * top).max(axis=1), sums @ bottom)
             noise = largest_term**2 * traffic_variance + slope**2 * ratio(spreads, pairs)
+            if metrics[index] == "revenue":
+                variances *= 1 - budgets.spent_share  # what one user leaves of a budget, another spends
             variances += budgets.fixed_share**2 * noise
         freedom = ratio(variances.sum() ** 2, ratio(variances**2, counts - 1).sum(), 1)
         readings.append([*levels, *variances, freedom])

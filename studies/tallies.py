@@ -19,7 +19,6 @@ _BOOKED = [
     for column in ("impressions", "clicks", "spend", "conversions", "realized_value", "gmv")
 ]
 """The ledger's columns for the `EVENTS` after requests."""
-_USED_UP = 0.9
 
 
 class Tally:
@@ -83,11 +82,11 @@ def advertiser_totals(days: Sequence[Day], advertisers: Array) -> Array:
     return np.column_stack([np.ones(len(advertisers)), books[advertisers][:, _BOOKED]])
 
 
-def capped_share(days: Sequence[Day]) -> float:
-    """The share of spend that came from advertisers on days when they used up their budgets."""
+def capped_share(days: Sequence[Day], used: float) -> float:
+    """The share of spend that came from advertisers on days when they `used` so much of their budgets."""
     spend = np.concatenate([day.books[:, SPEND] for day in days])
     budget = np.concatenate([day.budget for day in days])
-    return float(ratio(spend[spend >= _USED_UP * budget].sum(), spend.sum(), 0))
+    return float(ratio(spend[spend >= used * budget].sum(), spend.sum(), 0))
 
 
 @kernel

@@ -20,6 +20,8 @@ from auctionlab.studies.tallies import UNMEASURED, Tally, advertiser_totals, cap
 
 _DAYS_BEFORE = 7
 """How much of the warm-up CUPED reads."""
+_BUDGET_USED = 0.9, 0.99
+"""Where a budget counts as pacing its bidder, and as spent."""
 
 
 @dataclass(frozen=True)
@@ -196,8 +198,10 @@ class _Bench:
         return np.reshape(readings, (len(experiment.lengths), len(tests), -1, 5)).swapaxes(0, 1)
 
     def _own_budgets(self, test: _Test) -> OwnBudgets | None:
-        shares = [capped_share(market.days) for market in test.markets] if len(test.markets) > 1 else []
-        return OwnBudgets(np.array(shares), self.activity) if any(shares) else None
+        if len(test.markets) == 1:
+            return None
+        paced, spent = np.array([[capped_share(m.days, used) for m in test.markets] for used in _BUDGET_USED])
+        return OwnBudgets(paced, spent, self.activity) if paced.any() else None
 
     def _revenue(self, markets: list[Market]) -> Array:
         daily = np.sum([[day.books[:, SPEND].sum() for day in market.days] for market in markets], axis=0)
