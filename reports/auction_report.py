@@ -11,7 +11,7 @@ from auctionlab.scenarios.schema import BASELINE
 from auctionlab.studies.estimates import half_width, ratio
 from auctionlab.studies.frontiers import METRIC_OF_WEIGHT
 from auctionlab.studies.results import Results
-from auctionlab.studies.tables import effect_settled
+from auctionlab.studies.summary import effect_settled
 
 _HORIZONS = {"frozen_bids": "Frozen bids", "long_run": "Long run"}
 _WEIGHED = {"revenue": "revenue", **METRIC_OF_WEIGHT}
@@ -19,10 +19,8 @@ _MOST_POSITIONS, _MOST_PANELS, _MOST_ARMS_READ = 12, 12, 12
 _MODELS = {"pointwise": "Pointwise × position factor", "list": "List model", "truth": "The true rates"}
 
 
-def headline_metrics(results: Results) -> tuple[str, ...]:
-    """Where the objective is more than revenue, it takes welfare's place."""
-    weighs_more = any(results.scenario["objective"][name] for name in METRIC_OF_WEIGHT)
-    return "revenue", "objective" if weighs_more else "welfare", "bid_ratio"
+def weighs_more_than_revenue(results: Results) -> bool:
+    return any(results.scenario["objective"][name] for name in METRIC_OF_WEIGHT)
 
 
 def is_frontier_study(results: Results) -> bool:
@@ -30,22 +28,26 @@ def is_frontier_study(results: Results) -> bool:
     return "frontier" in results.tables and len(results.summary["arms"]) > _MOST_ARMS_READ
 
 
-def gain_sentences(results: Results) -> list[str]:
+def gain_sentences(results: Results) -> list[tuple[str, str]]:
+    """How frontiers compare in the long run, each under its title."""
     gains = results.tables.get("frontier_gains", pd.DataFrame())
     return [
-        f"{_panel_title(results.frontier, row['world'], row['horizon'])}: at equal revenue, "
-        f"{row['mechanism']} against {row['against']} has {row['figure']} {percent(row['mean'])}."
+        (
+            _panel_title(results.frontier, row["world"], row["horizon"]),
+            f"At equal revenue, {row['mechanism']} against {row['against']} has {row['figure']} "
+            f"{percent(row['mean'])}.",
+        )
         for row in gains.to_dict("records")
         if row["horizon"] == "long_run" and row["figure"] == row["metric"] and pd.notna(row["mean"])
     ]
 
 
 def auction_sections(results: Results) -> list[Section]:
-    weights, is_feed = results.scenario["objective"], bool(results.scenario["page"].get("feed"))
+    is_feed = bool(results.scenario["page"].get("feed"))
     sections = []
     if "frontier" in results.tables:
         sections.append(_frontiers(results))
-    if any(weights[name] for name in METRIC_OF_WEIGHT):
+    if weighs_more_than_revenue(results):
         sections.append(_objective(results))
     if is_feed or (sections and results.slots.slot.max() > 1):
         sections.append(_positions(results, is_feed))

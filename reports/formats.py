@@ -63,6 +63,8 @@ def interval(estimate: Estimate, as_effect: bool = True) -> str:
 
 def told(effect: Estimate, settled: bool) -> str:
     """An effect and its interval, for a sentence."""
+    if not effect:
+        return MISSING
     return (
         mean(effect) + ("" if settled else UNSETTLED) + (f" ({interval(effect)})" if interval(effect) else "")
     )

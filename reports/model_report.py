@@ -10,7 +10,7 @@ from auctionlab.reports.page import Cell, Section, Table
 from auctionlab.reports.run_figures import MOST_ARMS_DRAWN
 from auctionlab.scenarios.schema import BASELINE
 from auctionlab.studies.results import Results
-from auctionlab.studies.tables import effect_settled
+from auctionlab.studies.summary import effect_settled
 
 _TASKS = {
     ("ctr", "all"): "CTR on all impressions",
@@ -18,6 +18,7 @@ _TASKS = {
     ("cvr", "all"): "CVR on all impressions",
 }
 _UNCLICKED = {("cvr", "unclicked"): "CVR on unclicked impressions, had they been clicked"}
+_AUCS = {("ctr", "all"): "CTR AUC", ("cvr", "clicked"): "CVR AUC"}
 _METRICS = {
     "auc": "AUC",
     "gauc": "GAUC",
@@ -27,6 +28,20 @@ _METRICS = {
     "error": "Error",
     "predicted_over_actual": "Predicted ÷ actual",
 }
+
+
+def compared_aucs(results: Results) -> dict[str, dict[str, float]]:
+    """Each arm's AUCs on random pages, if a variant changes the predictions."""
+    changed = (key for arm in results.summary["arms"].values() for key in arm.get("changes", ()))
+    if "models" not in results.tables or not any(key.startswith("prediction") for key in changed):
+        return {}
+    scores = results.models[results.models.pages == "random"].dropna(subset="auc")
+    by_task = dict(list(scores.groupby(["target", "impressions"])))
+    return {
+        label: by_task[task].groupby("arm").auc.mean().to_dict()
+        for task, label in _AUCS.items()
+        if task in by_task
+    }
 
 
 def model_sections(results: Results) -> list[Section]:
@@ -54,7 +69,7 @@ def model_sections(results: Results) -> list[Section]:
             arm,
             _model(results, arm),
             *(_outcome(results, arm, metric) for metric in ("revenue", "welfare")),
-            *(cell(("random", *task, arm), "auc") for task in list(_TASKS)[:2]),
+            *(cell(("random", *task, arm), "auc") for task in _AUCS),
             *(cell(("served", target, "all", arm), "predicted_over_actual") for target in ("ctr", "ctcvr")),
         ]
 
@@ -65,7 +80,7 @@ def model_sections(results: Results) -> list[Section]:
     )
     if not any(_model(results, arm) == "oracle" for arm in arms):
         text += " Add the variant {prediction: oracle} to see what perfect predictions would yield."
-    head = ["Arm", "Model", "Revenue", "Welfare", "CTR AUC", "CVR AUC", "Clicks ÷ true", "Conversions ÷ true"]
+    head = ["Arm", "Model", "Revenue", "Welfare", *_AUCS.values(), "Clicks ÷ true", "Conversions ÷ true"]
     fairness = (
         "All arms meet the same random pages, and are scored against true chances, so an oracle marks the "
         "best possible. GAUC is within a user profile and NDCG within a page. Error is the mean gap to the "
@@ -109,7 +124,7 @@ def _outcome(results: Results, name: str, metric: str) -> Cell:
 def _reliability(bins: pd.DataFrame, arms: list[str]) -> Markup:
     palette = colours(arms, BASELINE)
     panels = [(pages, task) for pages in ("served", "random") for task in _TASKS]
-    with drawing(len(panels), height=2.9) as figure:
+    with drawing(len(panels), height=2.9, only_numbers=True) as figure:
         for axes, (pages, task) in zip(figure.panels, panels, strict=True):
             own = bins[(bins.pages == pages) & (bins.target == task[0]) & (bins.impressions == task[1])]
             own = own[(own.predicted > 0) & (own.actual > 0) & own.arm.isin(arms)]

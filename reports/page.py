@@ -21,6 +21,7 @@ class Cell:
     tone: int = 0
     """+1 for a clear rise, −1 for a clear fall."""
     unsettled: bool = False
+    is_label: bool = False
 
     @classmethod
     def of(cls, estimate: formats.Estimate, as_effect: bool = True, settled: bool = True) -> "Cell":
@@ -51,7 +52,7 @@ def _templates() -> Environment:
     environment = Environment(
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.globals.update(formats=formats, Cell=Cell)
+    environment.globals.update(formats=formats)
     return environment
 
 

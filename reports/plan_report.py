@@ -98,11 +98,7 @@ def show_plan(results: Results) -> None:
 
 def _unsettled(summary: Mapping[str, Any]) -> list[str]:
     states = summary["settling"].items()
-    return [
-        f"{UNSETTLED} {arm}: {settling_words({'settled': False, 'settling': s})}."
-        for arm, s in states
-        if s["state"] != "settled"
-    ]
+    return [f"{UNSETTLED} {arm}: {settling_words(s)}." for arm, s in states if s["state"] != "settled"]
 
 
 def _rate(share: float | None) -> str:
@@ -138,7 +134,7 @@ def _figure(summary: Mapping[str, Any], at: Mapping[str, Any]) -> Markup:
         else {"significant_rate": ("Tests that are significant", 0.05)}
     )
     rates["coverage"] = ("Intervals that hold the truth", power.WANTED["coverage"])
-    with drawing(3, height=3.1) as figure:
+    with drawing(3, height=3.1, only_numbers=True) as figure:
         readings = figure.panels[0]
         for index, (label, by_days) in enumerate(designs.items()):
             days = np.array(list(by_days), int)

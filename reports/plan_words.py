@@ -49,7 +49,7 @@ def plan_lines(results: Results) -> list[tuple[str, str]]:
     ]
     traffic = f"{count(at['requests_per_day'], 'request')} a day"
     if at is not summary:
-        traffic += f", scaled in sampling noise from the {number(summary['requests_per_day'])} simulated"
+        traffic += f", scaled in sampling noise from the {summary['requests_per_day']:,.10g} simulated"
     if at["recommended"] is None:
         reasons = [(label, why_not(design, summary)) for label, design in at["designs"].items()]
         return [*lines, ("Why not", _overall_reason(summary)), *reasons, ("Traffic", traffic)]

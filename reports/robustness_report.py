@@ -1,13 +1,18 @@
 """Whether a conclusion holds in other markets."""
 
-from auctionlab.reports.formats import UNSETTLED, Summary, count, mean, metric_label, percent
+from auctionlab.reports.answers import nothing_to_compare
+from auctionlab.reports.formats import UNSETTLED, Summary, mean, metric_label, percent
 from auctionlab.reports.page import Cell, Section, Table
 from auctionlab.studies.estimates import direction
-from auctionlab.studies.tables import effect_settled
+from auctionlab.studies.summary import effect_settled
 
 
 def robustness_words(verdict: Summary, metric: str) -> str:
     cases = verdict["cases"]
+    if verdict["effect"] is None:
+        return nothing_to_compare(metric)
+    if not cases:
+        return "There was no other market to ask."
 
     def listed(names: list[str]) -> str:
         return ", ".join(
@@ -20,7 +25,9 @@ def robustness_words(verdict: Summary, metric: str) -> str:
         means = [case["effect"]["mean"] for case in cases.values() if case["effect"]]
         mark = "" if all(case["settled"] for case in cases.values()) else UNSETTLED
         span = f", with effects from {percent(min(means))} to {percent(max(means))}{mark}" if means else ""
-        return f"{subject} holds in all {count(len(cases), 'other market')}{span}."
+        if len(cases) == 1:
+            return f"{subject} holds in {listed(list(cases))}, the only other market."
+        return f"{subject} holds in all {len(cases)} other markets{span}."
     parts = [
         f"{verb} {listed(verdict[key])}"
         for key, verb in (("flips_in", "flips in"), ("unclear_in", "is unclear in"))

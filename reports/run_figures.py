@@ -1,11 +1,16 @@
 """The figures of a run's report."""
 
+from contextlib import AbstractContextManager
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from markupsafe import Markup
+from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
-from auctionlab.reports.drawing import INK, MUTED, PALETTE, as_percent, colours, drawing, shortened
+from auctionlab.reports.drawing import INK, MUTED, PALETTE, Drawing, as_percent, colours, drawing, shortened
 from auctionlab.reports.formats import OBJECTIVE_LABELS, UNSETTLED, metric_label
 from auctionlab.scenarios.schema import BASELINE
 from auctionlab.studies.estimates import half_width, ratio
@@ -29,12 +34,12 @@ class RunFigures:
             for arm in arms[:MOST_ARMS_DRAWN]
         }
         self.colours = colours(self.labels, BASELINE)
-        self.advertisers = _advertisers(results.advertisers)
+        self.advertisers = _advertisers(results.advertisers, arms)
 
     def time_paths(self) -> Markup:
         metrics = ("revenue", "welfare", "bid_ratio")
         first, last = self.results.summary["long_run_days"]
-        with drawing(len(metrics), height=3) as figure:
+        with _panels(len(metrics), height=3) as figure:
             for axes, metric in zip(figure.panels, metrics, strict=True):
                 axes.axvspan(first - 0.5, last + 0.5, color="#f1f4f7", zorder=0)
                 for arm, days in self.results.days.groupby("arm", sort=False):
@@ -60,7 +65,7 @@ class RunFigures:
     def last_rounds(self) -> Markup:
         """One replication's last rounds, where a cycle that daily means hide can be seen."""
         rounds = self.results.rounds
-        with drawing(2) as figure:
+        with _panels(2) as figure:
             for arm, colour in self.colours.items():
                 last = rounds[(rounds.arm == arm) & (rounds.replication == 0)].tail(72)
                 figure.panels[0].plot(
@@ -73,14 +78,12 @@ class RunFigures:
         return figure.svg
 
     def bids_against_values(self) -> Markup:
-        with drawing(len(self.labels), _columns(len(self.labels)), sharex=True, sharey=True) as figure:
+        with _panels(len(self.labels), sharex=True, sharey=True) as figure:
             for axes, (arm, label) in zip(figure.panels, self.labels.items(), strict=True):
                 own = self._of(arm)
                 values, bids = ratio(own.truthful_bids, own.auctions), ratio(own.bids, own.auctions)
                 axes.axline((0, 0), slope=1, color=MUTED, linewidth=0.8, linestyle="--")
-                axes.scatter(
-                    values, bids, s=18, c=own.objective.map(_OBJECTIVE_COLOURS).tolist(), alpha=0.8, lw=0
-                )
+                _dots(axes, values, bids, own)
                 axes.set(title=label, xlabel="Value per click")
             figure.panels[0].set(ylabel="Bid per click")
             figure.legend(_OBJECTIVE_LEGEND | {"Truthful": {"color": MUTED, "linestyle": "--"}})
@@ -89,19 +92,12 @@ class RunFigures:
     def winners_and_losers(self) -> Markup:
         variants = [arm for arm in self.labels if arm != BASELINE]
         base = self._of(BASELINE)
-        with drawing(len(variants), _columns(len(variants)), sharey=True) as figure:
+        with _panels(len(variants), sharey=True) as figure:
             for axes, arm in zip(figure.panels, variants, strict=True):
-                change = payoff_changes(self.advertisers, arm).reindex(base.index)
-                share = ratio(base.spend, self.advertisers.spend[self.advertisers.arm == BASELINE].sum(), 0)
+                change = self.payoff_changes(arm).reindex(base.index)
+                share = ratio(base.spend, self.advertisers[BASELINE].spend.sum(), 0)
                 axes.axhline(0, color=INK, linewidth=0.8)
-                axes.scatter(
-                    share,
-                    change.clip(-1, 1),
-                    s=18,
-                    c=base.objective.map(_OBJECTIVE_COLOURS).tolist(),
-                    alpha=0.8,
-                    lw=0,
-                )
+                _dots(axes, share, change.clip(-1, 1), base)
                 axes.set(title=self.labels[arm], xlabel="Share of baseline spend")
                 as_percent(axes.xaxis)
                 as_percent(axes.yaxis)
@@ -110,15 +106,13 @@ class RunFigures:
         return figure.svg
 
     def attainment(self) -> Markup:
-        with drawing(len(self.labels), _columns(len(self.labels)), sharex=True, sharey=True) as figure:
+        with _panels(len(self.labels), sharex=True, sharey=True) as figure:
             for axes, (arm, label) in zip(figure.panels, self.labels.items(), strict=True):
                 own = self._of(arm)
                 used, of_target = np.nan_to_num(ratio(own.spend, own.budget)), ratio(own.spend, own.allowance)
                 for line in (axes.axhline, axes.axvline):
                     line(1, color=MUTED, linewidth=0.8, linestyle="--")
-                axes.scatter(
-                    used, of_target, s=18, c=own.objective.map(_OBJECTIVE_COLOURS).tolist(), alpha=0.8, lw=0
-                )
+                _dots(axes, used, of_target, own)
                 axes.set(title=label, xlabel="Budget spent", xlim=(-0.05, 1.08))
                 as_percent(axes.xaxis)
                 as_percent(axes.yaxis)
@@ -126,31 +120,31 @@ class RunFigures:
             figure.legend(_OBJECTIVE_LEGEND)
         return figure.svg
 
+    def payoff_changes(self, arm: str) -> pd.Series:
+        """The change in what each baseline advertiser maximizes, over the larger of its two values."""
+        base = self.advertisers[BASELINE]
+        variant = self.advertisers[arm][["value", "spend"]].reindex(base.index, fill_value=0)
+        change = variant.value - base.value - (variant.spend - base.spend) * (base.objective == "utility")
+        return pd.Series(ratio(change, np.maximum(base.value, variant.value), 0), base.index)
+
     def _of(self, arm: str) -> pd.DataFrame:
         """An arm's advertisers: where there are very many, an even sample by spend."""
-        own = (
-            self.advertisers[self.advertisers.arm == arm]
-            .set_index("advertiser")
-            .sort_values("spend", ascending=False)
-        )
+        own = self.advertisers[arm].sort_values("spend", ascending=False)
         return own.iloc[:: 1 + len(own) // _MOST_POINTS]
 
 
-def _advertisers(table: pd.DataFrame) -> pd.DataFrame:
-    """Each advertiser's long run, summed over replications."""
-    totals = (
-        table.groupby(["arm", "advertiser", "group", "objective"], sort=False).sum(min_count=1).reset_index()
-    )
-    return totals.assign(payoff=totals.value - totals.spend * (totals.objective == "utility"))
+def _advertisers(table: pd.DataFrame, arms: list[str]) -> dict[str, pd.DataFrame]:
+    """By arm, each advertiser's long run summed over replications. `gain` is `could_gain` times spend."""
+    table = table[table.arm.isin(arms)].assign(gain=lambda own: own.could_gain * own.spend)
+    by_advertiser = table.groupby(["arm", "advertiser", "group", "objective"], sort=False)
+    totals = by_advertiser.sum(min_count=1).reset_index().set_index("advertiser")
+    rows = totals.groupby("arm").indices
+    return {arm: totals.iloc[rows.get(arm, [])] for arm in arms}
 
 
-def payoff_changes(advertisers: pd.DataFrame, arm: str) -> pd.Series:
-    """The change in what each baseline advertiser maximizes, over the larger of its two values."""
-    base, variant = (advertisers[advertisers.arm == name].set_index("advertiser") for name in (BASELINE, arm))
-    variant = variant[["value", "spend"]].reindex(base.index, fill_value=0)
-    payoff = variant.value - variant.spend * (base.objective == "utility")
-    return pd.Series(ratio(payoff - base.payoff, np.maximum(base.value, variant.value), 0), base.index)
+def _dots(axes: Axes, across: ArrayLike, up: ArrayLike, advertisers: pd.DataFrame) -> None:
+    axes.scatter(across, up, s=18, c=advertisers.objective.map(_OBJECTIVE_COLOURS).tolist(), alpha=0.8, lw=0)
 
 
-def _columns(panels: int) -> int:
-    return 4 if panels in (4, 7, 8) else 3
+def _panels(count: int, **options: Any) -> AbstractContextManager[Drawing]:
+    return drawing(count, 4 if count in (4, 7, 8) else 3, only_numbers=True, **options)

@@ -5,24 +5,24 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from auctionlab.reports.answers import headline, named_arms, settling_words
-from auctionlab.reports.auction_report import auction_sections, headline_metrics, is_frontier_study
+from auctionlab.reports.answers import named_arms, settling_words
+from auctionlab.reports.auction_report import auction_sections
+from auctionlab.reports.first_screen import FirstScreen
 from auctionlab.reports.formats import OBJECTIVE_LABELS, count, metric_label, number, percent
 from auctionlab.reports.joint_report import joint_sections
 from auctionlab.reports.model_report import model_sections
 from auctionlab.reports.page import Cell, Section, Table, render
-from auctionlab.reports.run_figures import MOST_ARMS_DRAWN, RunFigures, payoff_changes
-from auctionlab.reports.study_report import conclusions, study_sections
+from auctionlab.reports.run_figures import MOST_ARMS_DRAWN, RunFigures
+from auctionlab.reports.study_report import study_sections
 from auctionlab.scenarios.schema import BASELINE
 from auctionlab.studies.estimates import ratio
 from auctionlab.studies.results import Results
-from auctionlab.studies.tables import effect_settled
+from auctionlab.studies.summary import effect_settled
 
 _NEAR = 0.05
 
 
 def run_report(results: Results) -> str:
-    arms = results.summary["arms"]
     report = _Evidence(results)
     sections = [
         *study_sections(results.summary),
@@ -36,17 +36,7 @@ def run_report(results: Results) -> str:
         sections.append(report.winners_and_losers())
     sections += joint_sections(results)
     sections += [report.attainment(), *report.all_metrics()]
-    carded = {} if is_frontier_study(results) else report.arms
-    return render(
-        "run.html",
-        results,
-        sections,
-        variants={name: headline(arms, name) for name in carded if name != BASELINE},
-        headline_metrics=headline_metrics(results),
-        settling={name: settling_words(arm) for name, arm in arms.items()},
-        conclusions=conclusions(results.summary),
-        effect_settled=effect_settled,
-    )
+    return render("run.html", results, sections, first=FirstScreen(results))
 
 
 class _Evidence:
@@ -71,12 +61,11 @@ class _Evidence:
 
     def equilibrium(self) -> Section:
         def row(name: str, own: pd.DataFrame) -> list[Cell | str]:
-            gains = own.assign(gain=own.could_gain * own.spend).groupby("advertiser")[["gain", "spend"]].sum()
-            sizeable = gains[gains.spend > 0.2 * gains.spend.mean()]
+            sizeable = own[own.spend > 0.2 * own.spend.mean()]
             largest = (sizeable.gain / sizeable.spend).nlargest(1)
             distance = self.arms[name]["distance_from_equilibrium"]["mean"]
             worst = Cell(percent(largest.iloc[0], False), largest.index[0]) if largest.any() else Cell("none")
-            return [name, settling_words(self.arms[name]), Cell(percent(distance, False)), worst]
+            return [name, settling_words(self.arms[name]["settling"]), Cell(percent(distance, False)), worst]
 
         text = (
             "What an advertiser could still gain by scaling its bids, within its budget and target, as a "
@@ -84,19 +73,21 @@ class _Evidence:
             "weighted by spend."
         )
         head = ["Arm", "State", "Could still gain", "Most, among sizeable advertisers"]
-        return Section(
-            "Did it reach an equilibrium?", [text, Table(head, self._by_arm(self.results.advertisers, row))]
-        )
+        return Section("Did it reach an equilibrium?", [text, Table(head, self._by_arm(row))])
 
     def shading(self) -> Section:
         slots = self.results.slots.groupby(["arm", "objective", "slot"]).sum()
         shown = range(1, min(10, self.results.slots.slot.max()) + 1)
         rows: list[list[Cell | str]] = []
-        totals = self.figures.advertisers[self.figures.advertisers.arm.isin(self.arms)]
-        for (name, objective), own in totals.groupby(["arm", "objective"], sort=False):
-            thirds = np.array_split(np.argsort(own.value_per_conversion.to_numpy(), kind="stable"), 3)
-            parts = [own, *(own.iloc[third] for third in thirds)]
-            sums = [(part.bids.sum(), part.truthful_bids.sum()) for part in parts]
+        kinds = (
+            (name, objective, own)
+            for name, totals in self.figures.advertisers.items()
+            for objective, own in totals.groupby("objective", sort=False)
+        )
+        for name, objective, own in kinds:
+            by_value = np.argsort(own.value_per_conversion.to_numpy(), kind="stable")
+            bids = own[["bids", "truthful_bids"]].to_numpy()[by_value]
+            sums = [part.sum(axis=0) for part in (bids, *np.array_split(bids, 3))]
             by_slot = slots.loc[name, objective].reindex(shown, fill_value=0)
             sums += zip(by_slot.bids, by_slot.truthful_bids, strict=True)
             cells = [
@@ -120,11 +111,10 @@ class _Evidence:
         return Section("Bid shading", [text, self.figures.bids_against_values(), Table(head, rows, caption)])
 
     def winners_and_losers(self) -> Section:
-        totals = self.figures.advertisers
-        group_of = totals[totals.arm == BASELINE].set_index("advertiser").group
+        group_of = self.figures.advertisers[BASELINE].group.to_numpy()
         rows: list[list[Cell | str]] = []
         for name, arm in list(self.arms.items())[1:]:
-            changes = payoff_changes(totals, name)
+            changes = self.figures.payoff_changes(name).to_numpy()
             unsettled = not effect_settled(self.arms, name, "long_run")
             for group, now in arm["groups"].items():
                 before = self.arms[BASELINE]["groups"].get(group)
@@ -174,7 +164,7 @@ class _Evidence:
         head = ["Arm", "Budgets spent", "Spend 95% or more", "Within 5% of target", "Miss target by over 5%"]
         return Section(
             "Budgets and targets",
-            [text, self.figures.attainment(), Table(head, self._by_arm(self.figures.advertisers, row))],
+            [text, self.figures.attainment(), Table(head, self._by_arm(row))],
         )
 
     def all_metrics(self) -> list[Section]:
@@ -209,7 +199,5 @@ class _Evidence:
                 section.parts.append(Table(["Metric", *variants], effects, caption))
         return [section]
 
-    def _by_arm(
-        self, table: pd.DataFrame, row: Callable[[str, pd.DataFrame], list[Cell | str]]
-    ) -> list[list[Cell | str]]:
-        return [row(name, table[table.arm == name]) for name in self.arms]
+    def _by_arm(self, row: Callable[[str, pd.DataFrame], list[Cell | str]]) -> list[list[Cell | str]]:
+        return [row(name, own) for name, own in self.figures.advertisers.items()]

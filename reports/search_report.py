@@ -1,10 +1,11 @@
 """A search in words, and every setting that it tried."""
 
+from auctionlab.reports.answers import level_from_nothing
 from auctionlab.reports.drawing import PALETTE, as_percent, drawing, ends, shortened
 from auctionlab.reports.formats import Summary, count, metric_label, percent, setting, told
 from auctionlab.reports.page import Cell, Section, Table
 from auctionlab.scenarios.studies import arm_name
-from auctionlab.studies.tables import effect_settled
+from auctionlab.studies.summary import effect_settled
 
 
 def search_words(summary: Summary) -> str:
@@ -14,8 +15,10 @@ def search_words(summary: Summary) -> str:
         within = " within the guardrails" if search["guardrails"] else ""
         return f"None of the {tried} tried beats the baseline on {metric_label(search['metric'])}{within}."
     again, settled = search["confirmation"], effect_settled(summary["arms"], search["arm"], "long_run")
-    effects = ", ".join(
-        f"{metric_label(m)} {told(effect, settled)}" for m, effect in again["effects"].items()
+    winner = summary["arms"][search["arm"]]
+    effects = "; ".join(
+        f"{metric_label(m)} {told(effect, settled) if effect else level_from_nothing(winner, m)}"
+        for m, effect in again["effects"].items()
     )
     best = arm_name(search["best"]["setting"])
     words = f"The best of {tried} is {best}. Measured again on fresh seeds: {effects}."
@@ -49,7 +52,7 @@ def search_section(summary: Summary) -> Section:
     panels = {shortened(key): [point["setting"][key] for point in points] for key in numeric[:2]}
     panels |= {metric_label(m): ends([point["effects"][m] for point in points])[0] for m in metrics[1:2]}
     section = Section("The search", [text])
-    if panels:
+    if panels and any(point["effects"][aim] for point in points):
         heights = ends([point["effects"][aim] for point in points])[0]
         shades = [
             PALETTE[1] if p == search["best"] else PALETTE[0] if p["keeps_guardrails"] else "#b8c0c9"

@@ -1,6 +1,7 @@
 """The parts of a report for the studies that a scenario asked for."""
 
-from auctionlab.reports.formats import Summary, count, metric_label, percent
+from auctionlab.reports.answers import nothing_to_compare
+from auctionlab.reports.formats import Summary, metric_label, percent
 from auctionlab.reports.page import Section
 from auctionlab.reports.robustness_report import robustness_section, robustness_words
 from auctionlab.reports.search_report import search_section, search_words
@@ -16,14 +17,20 @@ def conclusions(summary: Summary) -> list[tuple[str, str]]:
         said.append(("Search", search_words(summary)))
     for name, verdict in summary.get("robustness", {}).get("variants", {}).items():
         said.append((f"Robustness of {name}", robustness_words(verdict, summary["robustness"]["metric"])))
-    if wanted := summary.get("precision"):
-        reached = wanted["reached"] is not None and wanted["reached"] <= wanted["half_width"]
-        asked = (
-            f"{'within' if reached else 'short of'} the ± {percent(wanted['half_width'], False)} asked for"
-        )
-        width = f"{metric_label(wanted['metric'])} is known to ± {percent(wanted['reached'], False)}"
-        said.append(("Precision", f"{width} after {count(summary['replications'], 'replication')}, {asked}."))
+    if "precision" in summary:
+        said.append(("Precision", _precision_words(summary["precision"], summary["replications"])))
     return said
+
+
+def _precision_words(wanted: Summary, replications: int) -> str:
+    if wanted["reached"] is None:
+        return (
+            nothing_to_compare(wanted["metric"]) if replications > 1 else "One replication gives no interval."
+        )
+    verdict = "within" if wanted["reached"] <= wanted["half_width"] else "short of"
+    reached, asked = (percent(wanted[key], False) for key in ("reached", "half_width"))
+    known = f"{metric_label(wanted['metric'])} is known to ± {reached} after {replications:,} replications"
+    return f"{known}, {verdict} the ± {asked} asked for."
 
 
 def study_sections(summary: Summary) -> list[Section]:

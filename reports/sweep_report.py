@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
+from auctionlab.reports.answers import highest_from_nothing
 from auctionlab.reports.drawing import INK, MUTED, as_percent, colours, drawing, ends, shortened
 from auctionlab.reports.formats import UNSETTLED, Summary, metric_label, percent, setting, told
 from auctionlab.reports.page import Cell, Section, Table
 from auctionlab.scenarios.studies import arm_name
-from auctionlab.studies.tables import effect_settled
+from auctionlab.studies.summary import effect_settled
 
 _CURVES = ("revenue", "welfare", "bid_ratio")
 _MOST_LINES = 8
@@ -24,7 +25,7 @@ def sweep_words(summary: Summary) -> str:
     ):
         effects = {name: e for name in summary["sweep"] if (e := arms[name]["effect"]["revenue"][horizon])}
         if not effects:
-            return "The baseline earns nothing, so there is no relative effect on revenue."
+            return highest_from_nothing(arms, list(summary["sweep"]), "revenue")
         best = max(effects, key=lambda name: effects[name]["mean"])
         if not any(f" {best}:" in sentence for sentence in sentences):
             sentences.append(f"{opening} {best}: {told(effects[best], effect_settled(arms, best, horizon))}.")
@@ -35,10 +36,11 @@ def sweep_section(summary: Summary) -> Section:
     arms, points = summary["arms"], summary["sweep"]
     keys = list(dict.fromkeys(key for point in points.values() for key in point))
     section = Section("The sweep", ["Effects against the baseline, with 95% intervals."])
-    is_grid = all(list(point) == keys for point in points.values())
-    if is_grid and len(keys) <= 2:
+    has_effects = any(arms[name]["effect"][metric]["long_run"] for name in points for metric in _CURVES)
+    can_draw = has_effects and all(list(point) == keys for point in points.values())
+    if can_draw and len(keys) <= 2:
         section.parts.append(_curves(summary, keys))
-    if is_grid and len(keys) >= 2:
+    if can_draw and len(keys) >= 2:
         if len(keys) > 2:
             section.parts.append(f"Each cell is a mean over the values of {', '.join(keys[2:])}.")
         section.parts.append(_heat_maps(summary, keys))

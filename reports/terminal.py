@@ -6,12 +6,10 @@ from rich.table import Table
 from rich.text import Text
 
 from auctionlab.reports import formats
-from auctionlab.reports.answers import headline, named_arms, settling_words
-from auctionlab.reports.auction_report import gain_sentences, headline_metrics, is_frontier_study
-from auctionlab.reports.study_report import conclusions
+from auctionlab.reports.first_screen import FirstScreen
 from auctionlab.scenarios.schema import BASELINE
 from auctionlab.studies.results import Results
-from auctionlab.studies.tables import effect_settled
+from auctionlab.studies.summary import effect_settled
 
 
 def plain_table(head: list[str], rows: list[list[str]], labels: int = 1) -> Table:
@@ -29,34 +27,32 @@ def show(*parts: RenderableType) -> None:
 
 
 def show_run(results: Results) -> None:
-    arms = named_arms(results.summary)
-    if is_frontier_study(results):
-        arms = {BASELINE: arms[BASELINE]}
-    metrics = headline_metrics(results)
-    mark = {True: "", False: formats.UNSETTLED}
-    rows = [
-        [
-            BASELINE,
-            "per request",
-            *(
-                formats.mean(arms[BASELINE]["metrics"][m], False) + mark[arms[BASELINE]["settled"]]
-                for m in metrics
-            ),
-        ]
-    ]
-    sentences = [f"{BASELINE}: {settling_words(arms[BASELINE])}."]
-    for name in list(arms)[1:]:
+    first = FirstScreen(results)
+    arms, metrics = first.arms, first.metrics
+    levels = [formats.mean(arms[BASELINE]["metrics"][m], False) for m in metrics]
+    rows = [[BASELINE, "per request", *(_marked(level, arms[BASELINE]["settled"]) for level in levels)]]
+    sentences = [_joined(f"{BASELINE}:", first.quality(BASELINE), f"{first.settling(BASELINE)}.")]
+    for name in first.variants:
         for horizon in ("frozen_bids", "long_run"):
             effects = [arms[name]["effect"][metric][horizon] for metric in metrics]
-            cells = [_with_margin(effect) + mark[effect_settled(arms, name, horizon)] for effect in effects]
+            cells = [_marked(_with_margin(effect), effect_settled(arms, name, horizon)) for effect in effects]
             rows.append([name if horizon == "frozen_bids" else "", horizon.replace("_", " "), *cells])
-        sentences.append(f"{name}: {headline(arms, name)} {settling_words(arms[name])}.")
-    sentences += gain_sentences(results)
-    sentences += [f"{title}: {words}" for title, words in conclusions(results.summary)]
+        sentences.append(
+            _joined(f"{name}:", first.verdict(name), first.quality(name), f"{first.settling(name)}.")
+        )
+    sentences += [f"{title}: {words}" for title, words in first.conclusions]
     if not all(arm["settled"] for arm in results.summary["arms"].values()):
         sentences.append(f"{formats.UNSETTLED} The market had not settled.")
     table = plain_table(["Arm", "", *map(formats.metric_label, metrics)], rows, labels=2)
     show(Text(results.summary["name"], "bold"), "", table, "", *map(Text, sentences))
+
+
+def _marked(figure: str, settled: bool) -> str:
+    return figure if settled or figure == formats.MISSING else figure + formats.UNSETTLED
+
+
+def _joined(*parts: str) -> str:
+    return " ".join(filter(None, parts))
 
 
 def _with_margin(effect: formats.Estimate) -> str:

@@ -1,9 +1,12 @@
 """The distance from equilibrium: what each advertiser could still gain by scaling its bids."""
 
+import math
+
 import numpy as np
 
 from auctionlab.agents.roster import Roster
 from auctionlab.common.arrays import Array
+from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.forecasts import Forecasts
 from auctionlab.simulator.market import Market
 from auctionlab.studies.estimates import ratio
@@ -11,7 +14,10 @@ from auctionlab.studies.records import Days, stacked
 
 FACTORS = np.array([0.3, 0.55, 0.75, 0.88, 0.95, 1, 1.05, 1.14, 1.4, 2])
 _AS_BID = int(np.searchsorted(FACTORS, 1))
-_LOOKS = 12
+_MOST_LOOKS = 12
+_AUCTIONS_PER_LOOK = 192
+"""About how many each advertiser is sampled in."""
+_CHEAP_AUCTIONS = 500_000
 _FEWEST_WINS = 20
 _STEPS_BETWEEN_FACTORS = 24
 
@@ -19,16 +25,21 @@ _STEPS_BETWEEN_FACTORS = 24
 class Deviations:
     """Samples every advertiser's landscape over the long run, on requests that no bidder saw."""
 
-    def __init__(self, first_round: int, rounds: int) -> None:
+    def __init__(self, scenario: Scenario) -> None:
+        first, days = scenario.first_long_run_day, scenario.days - scenario.first_long_run_day
+        # Among many advertisers, the sample is no larger than the long run's own traffic.
+        entered = max(_CHEAP_AUCTIONS, days * scenario.traffic.requests_per_day * scenario.candidate_count)
+        looks = min(_MOST_LOOKS, math.ceil(entered / _AUCTIONS_PER_LOOK / max(1, scenario.advertiser_count)))
         # Golden-ratio spacing covers the hours of the day evenly, whatever the number of rounds.
-        self.rounds = set((first_round + np.arange(0.5, _LOOKS) * 0.618034 % 1 * rounds).astype(int).tolist())
+        along, per_day = np.arange(0.5, looks) * 0.618034 % 1, scenario.rounds_per_day
+        self.rounds = set((first * per_day + along * (days * per_day)).astype(int).tolist())
         self._looks: list[Array] = []
         self._weights: list[float] = []
 
     def look(self, market: Market) -> None:
-        present = np.flatnonzero(market.population.present)
-        if market.round not in self.rounds or not len(present):
+        if market.round not in self.rounds or not market.population.present.any():
             return
+        present = np.flatnonzero(market.population.present)
         forecasts = Forecasts(market, "equilibrium", len(present))
         view = forecasts.landscape(present, FACTORS[:, None].repeat(len(present), 1))
         look = np.zeros((5, len(FACTORS), len(market.population.present)))

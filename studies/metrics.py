@@ -1,5 +1,7 @@
 """The market's metrics, from its books."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from auctionlab.common.arrays import Array
@@ -40,14 +42,20 @@ def market_metrics(
     }
 
 
-def group_metrics(days: Days, members: Array, baseline_requests: Array) -> dict[str, Array]:
-    """Metrics summed over the advertisers for which `members` is true."""
+def group_metrics(
+    days: Days, group_of: Array, groups: Sequence[str], baseline_requests: Array
+) -> dict[str, Array]:
+    """Each group's metrics, under names such as ``shops.value``. `group_of` is by advertiser."""
+    places = {group: place for place, group in enumerate(groups)}
+    own = np.array([places[group] for group in group_of.tolist()], np.intp)
     spend, value, bids, truthful = (
-        days[c][:, members].sum() for c in ("spend", "value", "bids", "truthful_bids")
+        np.bincount(own, days[column].sum(axis=0), len(groups))
+        for column in ("spend", "value", "bids", "truthful_bids")
     )
     requests = baseline_requests.sum()
-    return {
+    levels = {
         "spend": ratio(spend, requests, 0),
         "value": ratio(value, requests, 0),
         "bid_ratio": ratio(bids, truthful),
     }
+    return {f"{group}.{name}": levels[name][place] for group, place in places.items() for name in levels}

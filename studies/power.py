@@ -24,6 +24,7 @@ def figures(
     sd = float(lifts.std(ddof=1)) if len(lifts) > 1 else None
     true, so_far = (effect["mean"] if effect else None for effect in (truth, launch_so_far))
     signs, sign = test.significant_sign(), direction(truth)
+    has_placebo = np.isfinite(placebo.margin).any()
     return {
         "estimate": estimate,
         "bias": _less(estimate, true),
@@ -34,7 +35,7 @@ def figures(
         "wrong_sign_rate": float(np.mean(signs == -sign)) if sign else None,
         "significant_rate": float(np.mean(signs != 0)),
         "coverage": None if true is None else float(test.admits(true).mean()),
-        "false_positive_rate": float(np.mean(placebo.significant_sign() != 0)),
+        "false_positive_rate": float(np.mean(placebo.significant_sign() != 0)) if has_placebo else None,
         "detectable_effect": float(margins.mean() + _Z_FOR_POWER * sd)
         if len(margins) and sd is not None
         else None,

@@ -68,7 +68,7 @@ def _run_arm(
     rounds, first_long_run = (
         days * market.rounds_per_day for days in (scenario.days, scenario.first_long_run_day)
     )
-    deviations = Deviations(first_long_run, rounds - first_long_run)
+    deviations = Deviations(scenario)
     panel = _panel(market)
     totals, multipliers = np.zeros((4, rounds)), np.zeros((rounds, len(panel)), np.float32)
     replays: list[Replay] = []

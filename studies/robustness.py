@@ -123,10 +123,10 @@ def _verdict(found: Any, cases: Mapping[str, Any]) -> dict[str, Any]:
     own = direction(found)
     signs = {case: direction(result["effect"]) for case, result in cases.items()}
     flips = [case for case, sign in signs.items() if sign and sign != own]
-    unclear = [case for case, sign in signs.items() if own and not sign]
+    unclear = [case for case, sign in signs.items() if not sign and (own or not cases[case]["effect"])]
     return {
         "effect": found,
-        "holds": not (flips or unclear),
+        "holds": bool(found and cases) and not (flips or unclear),
         "flips_in": flips,
         "unclear_in": unclear,
         "cases": cases,

@@ -1,6 +1,7 @@
 """The search for the best setting that keeps a scenario's guardrails."""
 
 import math
+from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
@@ -14,10 +15,10 @@ from auctionlab.scenarios.problems import ScenarioError
 from auctionlab.scenarios.schema import BASELINE, Scenario
 from auctionlab.scenarios.studies import Changes, Guardrail, Range, Search, arm_name
 from auctionlab.studies.arm_runs import run_arms
-from auctionlab.studies.estimates import Estimate
+from auctionlab.studies.estimates import NO_EFFECT, Estimate, bounds, estimate, relative_effect
 from auctionlab.studies.runner import Runner
 from auctionlab.studies.settling import settling
-from auctionlab.studies.summary import long_run_effects
+from auctionlab.studies.summary import long_run_levels
 
 WINNER = "search winner"
 _OWN_REPLICATIONS = 1_000_000
@@ -31,6 +32,7 @@ def search(runner: Runner, scenario: Scenario, aim: Search) -> dict[str, Any]:
     replications = range(_OWN_REPLICATIONS, _OWN_REPLICATIONS + scenario.replications)
     tried: dict[str, dict[str, Any]] = {}
     places: dict[str, Array] = {}
+    gains: dict[str, float] = {}  # not relative, so that a baseline of 0 can be beaten
     refusals: list[ScenarioError] = []
 
     def evaluate(points: Array, title: str) -> None:
@@ -46,14 +48,16 @@ def search(runner: Runner, scenario: Scenario, aim: Search) -> dict[str, Any]:
         if len(arms) == 1:
             return
         runs = run_arms(runner, arms, replications, title)
+        before = long_run_levels(base, runs[BASELINE], runs[BASELINE])
         for name in list(arms)[1:]:
-            effects = long_run_effects(base, runs[BASELINE], runs[name])
+            after = long_run_levels(base, runs[BASELINE], runs[name])
+            effects = {m: relative_effect(after[m], before[m]) for m in (aim.metric, *aim.guardrails)}
+            change = estimate(after[aim.metric] - before[aim.metric])["mean"] or 0
+            gains[name] = -change if aim.minimize else change
             tried[name] = {
                 "setting": space.setting(places[name]),
-                "effects": {metric: effects.get(metric) for metric in (aim.metric, *aim.guardrails)},
-                "keeps_guardrails": all(
-                    keeps(rail, effects.get(metric)) for metric, rail in aim.guardrails.items()
-                ),
+                "effects": effects,
+                "keeps_guardrails": keeps_guardrails(aim, effects),
                 "settled": settling(arms[name], runs[name])["state"] == "settled",
             }
 
@@ -64,8 +68,7 @@ def search(runner: Runner, scenario: Scenario, aim: Search) -> dict[str, Any]:
             return False, -sum(
                 _breach(rail, point["effects"][metric]) for metric, rail in aim.guardrails.items()
             )
-        effect = point["effects"][aim.metric]
-        return True, (effect["mean"] if effect else 0) * (-1 if aim.minimize else 1)
+        return True, gains[name]
 
     opening = space.opening(aim.evaluations)
     evaluate(opening, "Searching")
@@ -82,30 +85,27 @@ def search(runner: Runner, scenario: Scenario, aim: Search) -> dict[str, Any]:
             left, reach = left - count, reach * min(0.6, 2 / (count ** (1 / len(aim.over)) + 1))
     best = max(tried, key=merit)
     allowed, gain = merit(best)
+    baseline_is_allowed = keeps_guardrails(aim, dict.fromkeys(aim.guardrails, NO_EFFECT))
     return {
         "metric": aim.metric,
         "aim": "minimize" if aim.minimize else "maximize",
         "guardrails": {metric: rail.model_dump() for metric, rail in aim.guardrails.items()},
         "points": list(tried.values()),
         "invalid_settings": len(refusals),
-        "best": tried[best] if allowed and (gain > 0 or not _baseline_is_allowed(aim)) else None,
+        "best": tried[best] if allowed and (gain > 0 or not baseline_is_allowed) else None,
     }
 
 
-def keeps(rail: Guardrail, effect: Estimate | None) -> bool:
-    """Whether an effect's whole interval lies within a guardrail."""
-    return _breach(rail, effect) == 0
+def keeps_guardrails(aim: Search, effects: Mapping[str, Estimate | None]) -> bool:
+    """Whether each effect's whole interval lies within its guardrail."""
+    return not any(_breach(rail, effects[metric]) for metric, rail in aim.guardrails.items())
 
 
 def _breach(rail: Guardrail, effect: Estimate | None) -> float:
     if effect is None or effect["mean"] is None:
         return 0.0
-    low, high = (effect["mean"] if end is None else end for end in (effect["low"], effect["high"]))
+    low, high = bounds(effect)
     return max(0.0, 0 if rail.min is None else rail.min - low, 0 if rail.max is None else high - rail.max)
-
-
-def _baseline_is_allowed(aim: Search) -> bool:
-    return all(keeps(rail, {"mean": 0, "low": 0, "high": 0}) for rail in aim.guardrails.values())
 
 
 class _Space:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -29,16 +30,15 @@ def long_run_levels(
 ) -> dict[str, Array]:
     """Each metric by replication: the market's, and each group's under a name such as ``shops.value``."""
     first, rows = base.first_long_run_day, []
-    groups = dict.fromkeys([*base.advertisers, *(group for run in runs for group in run.groups.tolist())])
+    groups = list(dict.fromkeys(chain(base.advertisers, *(run.groups.tolist() for run in runs))))
     for run, reference in zip(runs, baseline, strict=True):
         days, requests = (
             run.frozen if frozen and run.frozen else run.days.since(first),
             reference.days.since(first).requests,
         )
         row = market_metrics(days, requests, objective=base.objective)
-        for group in () if frozen else groups:
-            own = group_metrics(days, run.groups == group, requests)
-            row |= {f"{group}.{metric}": level for metric, level in own.items()}
+        if not frozen:
+            row |= group_metrics(days, run.groups, groups, requests)
         rows.append(row)
     return _columns(rows)
 
@@ -89,6 +89,11 @@ def summarize(arms: Mapping[str, Scenario], runs: Runs) -> dict[str, Any]:
             }
     extent = {"replications": len(runs[BASELINE]), "long_run_days": [first, base.days - 1]}
     return heading(base) | extent | {"arms": summaries}
+
+
+def effect_settled(arms: Mapping[str, Any], name: str, horizon: str) -> bool:
+    """An effect rests on the baseline's bids, and in the long run on the variant's too."""
+    return bool(arms[BASELINE]["settled"] and (horizon == "frozen_bids" or arms[name]["settled"]))
 
 
 def _columns(rows: Sequence[Mapping[str, Array]]) -> dict[str, Array]:

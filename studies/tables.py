@@ -15,7 +15,7 @@ from auctionlab.studies.frontiers import frontier_tables
 from auctionlab.studies.list_scores import list_model_tables
 from auctionlab.studies.metrics import market_metrics
 from auctionlab.studies.records import ArmRun
-from auctionlab.studies.summary import Runs
+from auctionlab.studies.summary import Runs, effect_settled
 
 _DAILY_COLUMNS = ("spend", "value", "clicks", "conversions")
 _MORE_DAILY_COLUMNS = ("impressions", "true_conversions", "realized_value", "gmv")
@@ -24,12 +24,13 @@ _NO_ESTIMATE = {"mean": None, "low": None, "high": None}
 
 def tabulate(scenario: Scenario, runs: Runs, summary: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
     def table(rows: Callable[[ArmRun, ArmRun], dict[str, Any]]) -> pd.DataFrame:
-        parts = [
-            pd.DataFrame({"arm": arm, "replication": index, **rows(run, runs[BASELINE][index])})
-            for arm, replications in runs.items()
-            for index, run in enumerate(replications)
-        ]
-        return pd.concat(parts, ignore_index=True)
+        """One frame from all runs' columns, since a frame for each run takes longer than its numbers."""
+        places = [(arm, index) for arm, replications in runs.items() for index in range(len(replications))]
+        parts = [rows(runs[arm][index], runs[BASELINE][index]) for arm, index in places]
+        place = np.arange(len(parts)).repeat([len(next(iter(part.values()))) for part in parts])
+        arms, replications = zip(*places, strict=True)
+        columns = {"arm": pd.array(arms, "str").take(place), "replication": np.array(replications)[place]}
+        return pd.DataFrame(columns | {c: _joined([part[c] for part in parts]) for c in parts[0]}, copy=False)
 
     first = scenario.first_long_run_day
     return {
@@ -88,6 +89,11 @@ def study_tables(summary: Mapping[str, Any]) -> dict[str, pd.DataFrame]:
     return tables
 
 
+def _joined(parts: list[Any]) -> Any:
+    is_text = isinstance(parts[0], pd.Series)
+    return pd.concat(parts, ignore_index=True) if is_text else np.concatenate(parts)
+
+
 def _reading(name: str, run: ArmRun, baseline: ArmRun) -> dict[str, Any]:
     return run.readings[name]
 
@@ -113,11 +119,6 @@ def _effects(summary: Mapping[str, Any]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns).astype(dict.fromkeys(_NO_ESTIMATE, float))
 
 
-def effect_settled(arms: Mapping[str, Any], name: str, horizon: str) -> bool:
-    """An effect rests on the baseline's bids, and in the long run on the variant's too."""
-    return bool(arms[BASELINE]["settled"] and (horizon == "frozen_bids" or arms[name]["settled"]))
-
-
 def _rounds(run: ArmRun, rounds_per_day: int) -> dict[str, Any]:
     rounds = run.rounds
     number = np.arange(len(rounds.revenue))
@@ -137,8 +138,8 @@ def _advertiser_days(run: ArmRun) -> dict[str, Any]:
     budget = days.budget[day, advertiser]
     return {
         "day": days.number[day],
-        "advertiser": pd.array(run.names, "str").take(advertiser),
-        "group": pd.array(run.groups, "str").take(advertiser),
+        "advertiser": pd.Series(pd.array(run.names, "str").take(advertiser)),
+        "group": pd.Series(pd.array(run.groups, "str").take(advertiser)),
         **{column: days[column][day, advertiser] for column in _DAILY_COLUMNS},
         "budget": np.where(np.isinf(budget), np.nan, budget),
         **{column: days[column][day, advertiser] for column in _MORE_DAILY_COLUMNS},

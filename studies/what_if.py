@@ -50,9 +50,7 @@ def what_if(runner: Runner, scenario: Scenario, log: tuple[Path, LogOptions] | N
         again = effects[studies["search"]["arm"]]
         studies["search"]["confirmation"] = {
             "effects": {metric: again.get(metric) for metric in studies["search"]["best"]["effects"]},
-            "keeps_guardrails": all(
-                search.keeps(r, again.get(m)) for m, r in scenario.search.guardrails.items()
-            ),
+            "keeps_guardrails": search.keeps_guardrails(scenario.search, again),
         }
     if scenario.robustness and variants:
         found = {name: effects[name].get(scenario.robustness.metric) for name in variants}
@@ -72,7 +70,10 @@ def _expected_days(scenario: Scenario) -> float:
 
 
 def _widest(wanted: Precision, base: Scenario, runs: Runs) -> float | None:
-    """The widest half-interval of the variants' effects or, with none, of the baseline over its mean."""
+    """The widest half-interval of the variants' effects or, with none, of the baseline over its mean.
+
+    None with one replication, or where the baseline is 0.
+    """
     if len(runs[BASELINE]) < 2:
         return None
     if len(runs) > 1:
@@ -84,7 +85,7 @@ def _widest(wanted: Precision, base: Scenario, runs: Runs) -> float | None:
         estimates = [estimate(levels / levels.mean()) if levels.mean() else None]
     return max(
         (e["high"] - e["mean"] for e in estimates if e and e["high"] is not None and e["mean"] is not None),
-        default=0,
+        default=None,
     )
 
 

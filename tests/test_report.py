@@ -3,11 +3,15 @@
 import re
 import shutil
 
+import numpy as np
 import pytest
 from markets import adapting, mixed, textbook
 from playwright.sync_api import sync_playwright
 
 import auctionlab
+from auctionlab.reports.audit_report import show_audit
+from auctionlab.reports.plan_report import show_plan
+from auctionlab.reports.terminal import show_run
 
 HOSTILE = "<img src=x onerror=alert(1)>$\\frac$ {{7*7}} 广告"
 VARIANTS = {
@@ -16,6 +20,7 @@ VARIANTS = {
     "reserve": {"mechanism.reserve": 0.5},
 }
 GROUP = "advertisers.bidders."
+NOT_A_FIGURE = re.compile(r"\b(nan|inf|None(?! of))\b")
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +45,8 @@ def opened(browser, tmp_path):
         )
         page.goto(auctionlab.save(results, tmp_path).as_uri())
         assert not troubles
-        assert not re.search(r"\b(nan|inf|None)\b", page.inner_text("main"))
+        assert not NOT_A_FIGURE.search(page.inner_text("main"))
+        assert not any(np.isinf(t.select_dtypes(float)).any(axis=None) for t in results.tables.values())
         assert page.evaluate("document.documentElement.scrollWidth") <= width
         return page
 
@@ -67,6 +73,25 @@ def test_the_first_screen_answers_for_each_variant(opened):
     page.click("summary")
     assert "seed: 1" in page.inner_text("pre")
     opened(results, width=390)
+
+
+def test_many_variants_share_one_table_with_the_best_first(opened):
+    reserves = {f"at {reserve}": {"mechanism.reserve": reserve} for reserve in (0.1, 0.3, 0.5, 0.7, 0.9)}
+    page = opened(auctionlab.run(textbook({"variants": reserves}), jobs=1))
+    assert "Revenue rises in 4 of 5, most in at 0.5: +25" in page.inner_text(".conclusion")
+    assert page.locator("#answer .label b").all_inner_texts() == [f"at 0.{n}" for n in (5, 3, 7, 1, 9)]
+    assert is_on_the_first_screen(page.locator("#answer table"))
+
+
+def test_the_first_screen_has_the_objective_and_the_aucs_where_they_are_at_stake(opened):
+    results = auctionlab.run(
+        mixed({"objective": {"clicks": 1}, "variants": {"v": {"prediction": "esmm"}}}), jobs=1
+    )
+    card = opened(results).locator(".card")
+    assert card.locator("tbody th").all_inner_texts() == ["Objective", "Revenue", "Welfare", "Bid ÷ value"]
+    auc = results.models.query("arm == 'v' and pages == 'random' and target == 'ctr'").auc.mean()
+    verdict = card.locator(".verdict").inner_text()
+    assert re.match(f"The objective .* and revenue .* CTR AUC {auc:.4f}", verdict)
 
 
 def test_users_names_stay_text(opened):
@@ -170,13 +195,30 @@ def test_a_plan_opens_with_the_plan(opened, reserve, title):
         "all leave",
     ],
 )
-def test_degenerate_markets_give_a_sensible_report(opened, changes):
-    studies = {"variants": {"v": {"mechanism.reserve": 0.1}}, "sweep": {"mechanism.reserve": [0, 1]}}
-    results = auctionlab.run(mixed(studies | changes), jobs=1)
-    baseline, variant = (results.summary["arms"][name] for name in ("baseline", "v"))
-    assert (variant["effect"]["revenue"]["long_run"] is None) == (baseline["metrics"]["revenue"]["mean"] == 0)
-    assert opened(results).locator(".card").count() == 1
+def test_degenerate_markets_give_a_sensible_report(opened, changes, capsys):
+    market = {"variants": {"v": {"mechanism.reserve": 0.1}}, "rounds_per_day": 2} | changes
+    studies = {
+        "sweep": {"mechanism.reserve": [0, 1]},
+        "search": {"over": {"mechanism.reserve": [0.2, 2]}, "guardrails": {"clicks": {"min": -0.9}}},
+        "robustness": {"market_draws": 1, "value_shares": [], "slowdowns": [], "other_rules": False},
+        "precision": {"half_width": 0.01, "max_replications": 2},
+    }
+    results = auctionlab.run(mixed(market | studies), jobs=1)
+    summary = results.summary
+    earns = summary["arms"]["baseline"]["metrics"]["revenue"]["mean"] > 0
+    assert (summary["arms"]["v"]["effect"]["revenue"]["long_run"] is not None) == earns
+    assert (summary["precision"]["reached"] is not None) == earns
+    assert earns or not summary["robustness"]["variants"]["v"]["holds"]
+    assert opened(results).locator(".conclusion").count() >= 4
+    show_run(results)
+
     experiment = {"experiment": {"days": [1], "trials": 3, "cuped": True, "real_requests_per_day": 1e5}}
-    assert (
-        opened(auctionlab.plan(mixed(studies | changes | experiment), jobs=1)).locator(".plan li").count() > 3
-    )
+    plan = auctionlab.plan(mixed(market | experiment), jobs=1)
+    assert opened(plan).locator(".plan li").count() > 3
+    show_plan(plan)
+
+    if not results.advertisers.empty:
+        audit = auctionlab.audit(mixed(market), auctions=50, jobs=1)
+        opened(audit)
+        show_audit(audit)
+    assert not NOT_A_FIGURE.search(capsys.readouterr().out)

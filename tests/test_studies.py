@@ -28,10 +28,9 @@ def test_grids_and_lists_give_the_same_arms_as_variants():
     assert grid[name] == arms(mixed({"sweep": [point]}))[name] == arms(mixed({"variants": {"v": point}}))["v"]
 
 
-def searching(**search):
-    return run(
-        textbook({"search": {"over": {"mechanism.reserve": {"low": 0, "high": 0.93}}} | search})
-    ).summary
+def searching(market=None, **search):
+    search["over"] = {"mechanism.reserve": {"low": 0, "high": 0.93}}
+    return run(textbook({"search": search} | (market or {}))).summary
 
 
 def test_a_search_finds_myersons_reserve_and_measures_it_again():
@@ -53,6 +52,11 @@ def test_a_search_stops_at_its_guardrail():
 def test_a_search_can_find_that_nothing_beats_the_baseline():
     summary = searching(maximize="welfare", evaluations=4)
     assert (summary["search"]["best"], list(summary["arms"])) == (None, ["baseline"])
+
+
+def test_a_search_beats_a_baseline_that_earns_nothing():
+    search = searching(evaluations=10, market={"mechanism.reserve": 2})["search"]
+    assert search["best"]["setting"]["mechanism.reserve"] == approx(0.5, abs=0.05)
 
 
 def test_a_search_over_several_keys_and_whole_numbers():
