@@ -63,10 +63,11 @@ class Reader:
         if not self.histories:
             return Rows(categories, numbers)
         items, starts, owners = self.histories
-        lists = owners[which]
-        lengths = starts[lists + 1] - starts[lists]
+        lists = owners.index_select(0, which)
+        ends = starts.index_select(0, lists + 1)
+        lengths = ends - starts.index_select(0, lists)
         item_rows = torch.repeat_interleave(lengths)
-        shifts = (starts[lists + 1] - lengths.cumsum(0)).index_select(0, item_rows)
+        shifts = (ends - lengths.cumsum(0)).index_select(0, item_rows)
         places = torch.arange(len(item_rows), device=self.device) + shifts
         return Rows(categories, numbers, items.index_select(0, places), item_rows, lengths)
 
@@ -106,7 +107,7 @@ def batches(
             exposure, maturity, shown, clicks, conversions, taught = columns
             yield Batch(
                 reader.rows(which),
-                positions[which],
+                positions.index_select(0, which),
                 exposure,
                 maturity,
                 shown,

@@ -7,10 +7,19 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from auctionlab.common import progress
 from auctionlab.common.arrays import Array
 from auctionlab.common.cache import Arrays, cached
+
+_ADAM_DEFAULTS: dict[str, Any] = {
+    "beta1": 0.9,
+    "beta2": 0.999,
+    "eps": 1e-8,
+    "amsgrad": False,
+    "maximize": False,
+}
 
 
 @contextmanager
@@ -26,6 +35,39 @@ def repeatable(seed: int = 0) -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+class _Adam:
+    """torch's Adam as a function. Its class imports the compiler, which takes as long as a small fit."""
+
+    def __init__(self, parameters: list[nn.Parameter], decay: float) -> None:
+        self.decay = decay
+        self.states = [
+            (part, torch.zeros_like(part), torch.zeros_like(part), part.new_zeros((), dtype=torch.float32))
+            for part in parameters
+        ]
+
+    def step(self, rate: float) -> None:
+        """Move the parameters that have a gradient, and clear it."""
+        reached = [(part, part.grad, *state) for part, *state in self.states if part.grad is not None]
+        if not reached:
+            return
+        parameters, gradients, means, squares, steps = map(list, zip(*reached, strict=True))
+        with torch.no_grad():
+            adam(
+                parameters,
+                gradients,
+                means,
+                squares,
+                [],
+                steps,
+                fused=True,
+                lr=rate,
+                weight_decay=self.decay,
+                **_ADAM_DEFAULTS,
+            )
+        for part in parameters:
+            part.grad = None
+
+
 def train(
     network: nn.Module,
     loss_at: Callable[[int], Tensor],
@@ -39,20 +81,16 @@ def train(
 
     `decay` adds that much of half the squared weights to the loss. Biases go free.
     """
-    parameters = list(network.parameters())
-    groups: list[dict[str, Any]] = [
-        {"params": [part for part in parameters if part.ndim > 1], "weight_decay": decay},
-        {"params": [part for part in parameters if part.ndim <= 1]},
+    optimizers = [
+        _Adam([part for part in network.parameters() if part.ndim > 1], decay),
+        _Adam([part for part in network.parameters() if part.ndim <= 1], 0),
     ]
-    optimizer = torch.optim.Adam(groups, fused=True)
-    network.train()
+    network.train().zero_grad()
     with progress.task(title, steps) as advance:
         for step in range(steps):
-            for group in optimizer.param_groups:
-                group["lr"] = rate * min(10 * (step + 1) / steps, (steps - step) / (0.9 * steps))
-            optimizer.zero_grad()
             loss_at(step).backward()
-            optimizer.step()
+            for optimizer in optimizers:
+                optimizer.step(rate * min(10 * (step + 1) / steps, (steps - step) / (0.9 * steps)))
             if after_step:
                 after_step(step)
             advance(1)

@@ -35,7 +35,12 @@ class Features:
 
     def __getitem__(self, rows: Array | slice) -> "Features":
         histories = self.histories and replace(self.histories, owners=self.histories.owners[rows])
-        return Features(self.categories[rows], self.numbers[rows], histories)
+        return Features(_rows_of(self.categories, rows), _rows_of(self.numbers, rows), histories)
+
+
+def _rows_of(table: Array, rows: Array | slice) -> Array:
+    """``table[rows]``. For row numbers, `take` is several times quicker."""
+    return table.take(rows, axis=0) if isinstance(rows, np.ndarray) and rows.dtype != bool else table[rows]
 
 
 @dataclass(frozen=True)

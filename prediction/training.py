@@ -71,7 +71,8 @@ def fit_network(
     ]
     # The mean of the weights since the last check is steadier than the latest ones.
     mean = deepcopy(network.to(lesson.device)).eval().requires_grad_(False)
-    pairs, averaged = list(zip(mean.parameters(), network.parameters(), strict=True)), 0
+    pairs = [(own, part.detach()) for own, part in zip(mean.parameters(), network.parameters(), strict=True)]
+    averaged = 0
     checks = {round(lesson.steps * part / _CHECKS) - 1 for part in range(1, _CHECKS + 1)}
 
     def after_step(step: int) -> None:
@@ -79,7 +80,7 @@ def fit_network(
         if step % _AVERAGE_EVERY == 0 or step in checks:
             averaged += 1
             for average, latest in pairs:
-                average.lerp_(latest.detach(), 1 / averaged)
+                average.lerp_(latest, 1 / averaged)
         if step in checks:
             averaged, candidate = 0, deepcopy(mean).cpu()
             for index, task in enumerate(tasks):
