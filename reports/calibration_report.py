@@ -19,7 +19,7 @@ from auctionlab.studies.calibration.verdicts import LABELS
 from auctionlab.studies.results import Results
 
 _VERDICTS = {
-    "good": "The fitted market matches the held-out period on all that the log can check.",
+    "good": "Good fit: the fitted market matches the held-out period on all that the log can check.",
     "poor": "Poor fit: the fitted market misses the held-out period.",
     "unidentified": "Unidentified: the log shows nothing of the losing bids, so it cannot size a what-if.",
     "no signal": "No signal: the log holds nothing that predicts its held-out period.",

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from auctionlab.common import progress
 from auctionlab.common.errors import InputError
@@ -49,7 +50,8 @@ def fit_market(
     if options.replay:
         keeping.replay_width(log.requests, int(log.position.max()))
     name = "Fitted to " + (source.name if isinstance(source, Path) else "a frame")
-    with TemporaryDirectory(prefix="auctionlab-") as scratch:
+    # On long thin products, threads only wait for each other, and their number would change the last bits.
+    with TemporaryDirectory(prefix="auctionlab-") as scratch, threadpool_limits(1, "blas"):
         return _fit(log, periods, _matched(listed, log, notes), options, notes, name, Path(scratch).resolve())
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.stats import chi2, f_oneway
+from scipy.special import chdtrc, fdtrc
 
 from auctionlab.common.arrays import Array
 from auctionlab.simulator.logged_requests import SECONDS_PER_DAY
@@ -71,7 +71,7 @@ def fit_traffic(log: Log, periods: Periods, notes: Notes) -> dict[str, Any]:
     hours = np.bincount(log.seconds[np.isin(periods.day, days)] % SECONDS_PER_DAY // _HOUR, minlength=24)
     if np.count_nonzero(hours) == 1:
         notes.assumed["daily shape"] = "The timestamps hold no time of day: traffic is even over the day."
-    elif chi2.sf(((hours - hours.mean()) ** 2 / hours.mean()).sum(), 23) < 0.01:
+    elif _chance_of_counts(hours, hours.mean(), 23) < 0.01:
         traffic["profile"] = (hours / hours.mean()).tolist()
         found.append("their shape by hour")
     expected, used = np.full(len(days), counts.mean()), 1
@@ -80,7 +80,7 @@ def fit_traffic(log: Log, periods: Periods, notes: Notes) -> dict[str, Any]:
     if (
         min(map(len, by_weekday)) >= 2
         and any(map(np.ptp, by_weekday))
-        and f_oneway(*by_weekday).pvalue < 0.05
+        and _chance_of_means(by_weekday) < 0.05
     ):
         means = np.array([part.mean() for part in by_weekday])
         traffic |= {"requests_per_day": means.mean(), "weekly": (means / means.mean()).tolist()}
@@ -103,11 +103,7 @@ def fit_traffic(log: Log, periods: Periods, notes: Notes) -> dict[str, Any]:
 def day_shock(seen: Array, expected: Array, fitted_means: int = 1) -> dict[str, float] | None:
     """The day-level noise in counts beyond Poisson's, where a test at 5% finds any."""
     freedom = len(seen) - fitted_means
-    if (
-        freedom < 2
-        or expected.min() <= 0
-        or chi2.sf(((seen - expected) ** 2 / expected).sum(), freedom) > 0.05
-    ):
+    if freedom < 2 or expected.min() <= 0 or _chance_of_counts(seen, expected, freedom) > 0.05:
         return None
     gaps = seen / expected - 1
     variance = gaps @ gaps / freedom - (1 / expected).mean()
@@ -118,6 +114,18 @@ def day_shock(seen: Array, expected: Array, fitted_means: int = 1) -> dict[str, 
     if persistence > 2 / np.sqrt(len(gaps)):
         shock["persistence"] = min(float(persistence), 0.9)
     return shock
+
+
+def _chance_of_counts(seen: Array, expected: Array | float, freedom: int) -> float:
+    """Pearson's test. It and the next are written out, as scipy.stats takes a second to import."""
+    return float(chdtrc(freedom, ((seen - expected) ** 2 / expected).sum()))
+
+
+def _chance_of_means(groups: list[Array]) -> float:
+    """A one-way analysis of variance."""
+    whole, within = np.concatenate(groups), sum(len(group) * group.var() for group in groups)
+    between, freedoms = len(whole) * whole.var() - within, (len(groups) - 1, len(whole) - len(groups))
+    return float(fdtrc(*freedoms, between / freedoms[0] / (within / freedoms[1])))
 
 
 def fit_users(log: Log, notes: Notes) -> dict[str, Any]:

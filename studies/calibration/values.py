@@ -167,5 +167,7 @@ def _note(
             f"The daily spend of {found:,} of {len(held):,} advertisers stops at one amount."
         )
     if found < len(held):
-        whose = f"the other {len(held) - found:,}" if found else "anyone"
-        notes.assumed["budgets"] = f"The log shows no cap on the daily spend of {whose}: none."
+        topic, whose = (
+            ("other budgets", f"the other {len(held) - found:,}") if found else ("budgets", "anyone")
+        )
+        notes.assumed[topic] = f"The log shows no cap on the daily spend of {whose}: none."
