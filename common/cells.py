@@ -3,6 +3,7 @@
 import re
 import warnings
 from typing import Any, NoReturn
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -106,7 +107,7 @@ class Column:
         return yes.astype(np.int8) - empty
 
     def labels(self) -> pa.Array:
-        """Ids as text, digit for digit."""
+        """Ids as text, digit for digit. Spellings that look the same on screen are one id."""
         lost = "has lost digits, as a spreadsheet rounds a long id. Export the column again, as text."
         if pa.types.is_floating(self.cells.type):
             numbers = self.numbers(None)
@@ -117,7 +118,12 @@ class Column:
             self.refuse(pc.match_substring_regex(self.cells, r"^\d([.,]\d+)?[eE]\+\d\d$"), lost)
         if pa.types.is_nested(self.cells.type):
             self._stop(0, "is not a single value.")
-        return self.cells.cast(pa.string())
+        text = self.cells.cast(pa.string())
+        if not (self.is_text and pc.string_is_ascii(text).false_count):
+            return text
+        distinct = pc.replace_substring_regex(text, "[\u00a0\u202f]", " ").dictionary_encode()
+        composed = [normalize("NFC", label) for label in distinct.dictionary.to_pylist()]
+        return pa.array(composed, pa.string()).take(distinct.indices)
 
     def times(self, spelling: Spelling) -> np.ndarray:
         """Microseconds since 1970 on the clock of `spelling.timezone`. Give it the whole column at once."""

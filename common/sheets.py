@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -100,7 +100,15 @@ def _matches(cells: Sequence[object], wanted: set[str]) -> int:
 
 
 def _workbook(path: Path, wanted: set[str]) -> Sheet:
-    sheets = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, engine="openpyxl")
+    from openpyxl import load_workbook
+
+    # Not through pandas, which reads a formula's error, such as #REF!, as an empty cell.
+    sheets = {}
+    with closing(load_workbook(path, read_only=True, data_only=True)) as book:
+        for page in book.worksheets:
+            page.reset_dimensions()
+            table = pd.DataFrame(map(list, page.values), dtype=object)
+            sheets[page.title] = table.where(table.notna(), "")
     headers = [
         (_matches(cells, wanted), name, row)
         for name, sheet in sheets.items()

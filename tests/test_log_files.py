@@ -219,3 +219,14 @@ def test_exported_names_are_no_formulas_and_come_back_whole(tmp_path):
         "007",
     ]
     assert [row.name for row in read_advertisers(tmp_path / "a.csv", Spelling(), True)] == names
+
+
+def test_a_formulas_error_is_not_an_empty_budget(tmp_path):
+    TABLE.assign(Name=["a", "b", "c"], Budget=[None, "#REF!", 5]).to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.raises(InputError, match="row 3, column 'Budget': '#REF!' is not a number"):
+        read_advertisers(tmp_path / "a.xlsx", Spelling(), True)
+
+
+def test_names_that_look_the_same_are_one_advertiser():
+    spellings = ["Caf\u00e9 Rex", "b", "Cafe\u0301 Rex", "b", "Caf\u00e9\u00a0Rex", "b"]
+    assert read(CLEAN.assign(advertiser_id=spellings * 10)).names == ["Caf\u00e9 Rex", "b"]
