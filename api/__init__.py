@@ -23,10 +23,10 @@ if TYPE_CHECKING:
     from auctionlab.mechanisms.position import winning_bids as winning_bids
     from auctionlab.mechanisms.ranking import rank as rank
     from auctionlab.planning import plan as plan
-    from auctionlab.prediction.frames import FittedModel as FittedModel
+    from auctionlab.prediction.fitted import FittedModel as FittedModel
+    from auctionlab.prediction.fitted import load_model as load_model
     from auctionlab.prediction.frames import NoSignalWarning as NoSignalWarning
     from auctionlab.prediction.frames import fit_model as fit_model
-    from auctionlab.prediction.frames import load_model as load_model
     from auctionlab.prediction.predictor import Predictor as Predictor
     from auctionlab.running import run as run
     from auctionlab.scenarios.loader import load_scenario as load_scenario
@@ -44,7 +44,7 @@ _MODULES = {
     "Auctions": "mechanisms.auctions",
     "Bidder": "agents.bidder",
     "Feedback": "agents.bidder",
-    "FittedModel": "prediction.frames",
+    "FittedModel": "prediction.fitted",
     "InputError": "common.errors",
     "LogOptions": "studies.request_log",
     "Market": "simulator.market",
@@ -60,7 +60,7 @@ _MODULES = {
     "check_mechanism": "studies.checks",
     "choices": "catalogue",
     "fit_model": "prediction.frames",
-    "load_model": "prediction.frames",
+    "load_model": "prediction.fitted",
     "load_plugins": "scenarios.plugins",
     "load_results": "folders",
     "load_scenario": "scenarios.loader",

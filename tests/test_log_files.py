@@ -11,7 +11,7 @@ from auctionlab import InputError
 from auctionlab.common import sheets
 from auctionlab.common.sheets import Spelling
 from auctionlab.scenarios.advertiser_table import read_advertisers, write_advertisers
-from auctionlab.studies.calibration.log import arrange
+from auctionlab.studies.calibration.arranging import arrange
 from auctionlab.studies.calibration.options import Notes, Options, logging_mechanism
 from auctionlab.studies.calibration.reading import read_cells
 

@@ -15,7 +15,7 @@ from auctionlab.studies.calibration.options import Notes
 from auctionlab.studies.calibration.regression import Regression, regress
 
 if TYPE_CHECKING:
-    from auctionlab.prediction.frames import FittedModel
+    from auctionlab.prediction.fitted import FittedModel
 
 LEAST_RATE = 1e-7
 _MOST_NETWORK_ROWS = 1_000_000

@@ -16,8 +16,9 @@ from auctionlab.scenarios.advertiser_table import Terms, as_groups, read_adverti
 from auctionlab.scenarios.changes import resolved
 from auctionlab.scenarios.problems import validated
 from auctionlab.studies.calibration import auctions, held_out, keeping, traffic, values
+from auctionlab.studies.calibration.arranging import arrange
 from auctionlab.studies.calibration.budgets import find_budgets
-from auctionlab.studies.calibration.log import Log, arrange
+from auctionlab.studies.calibration.log import Log
 from auctionlab.studies.calibration.mechanism import check_mechanism, kept_auctions, with_reserve
 from auctionlab.studies.calibration.options import Notes, Options
 from auctionlab.studies.calibration.reading import read_cells
