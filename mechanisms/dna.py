@@ -10,19 +10,19 @@ from auctionlab.mechanisms.ad_networks import over_profiles, restored
 from auctionlab.mechanisms.auctions import Auctions, Catalog
 from auctionlab.mechanisms.dna_network import RankNetwork, terms, trained
 from auctionlab.mechanisms.mechanism import Pilot
-from auctionlab.mechanisms.min_max import level_at, x_reaching
+from auctionlab.mechanisms.min_max import corners
 from auctionlab.mechanisms.next_score import NextScoreAuction
+from auctionlab.mechanisms.piecewise import BACKWARD, FORWARD, read
 from auctionlab.scenarios.options.mechanisms import MechanismOptions
 from auctionlab.scenarios.options.rank_scores import DnaOptions
 
 
 class RankScores(NamedTuple):
-    """A score is weight × the min-max of the ad's lines at gain × bid. Tables are profiles × candidates."""
+    """Each ad's score as a curve over its bid."""
 
-    slopes: Array
-    intercepts: Array
-    weights: Array
-    gains: Array
+    knots: Array
+    starts: Array
+    """Profiles × (candidates + 1): where each curve starts in `knots`, and the one before it stops."""
 
 
 class Dna(NextScoreAuction):
@@ -47,42 +47,31 @@ class Dna(NextScoreAuction):
     def _rank_scores(self, catalog: Catalog) -> RankScores:
         ads, slopes = terms(catalog, self.weights), self.network.slopes().detach().numpy()
         outputs = over_profiles(self.network, ads.inputs, len(catalog.ads))
-        intercepts = np.ascontiguousarray(outputs[..., 1:]).reshape(*ads.gain.shape, *slopes.shape)
-        return RankScores(slopes, intercepts, ads.weight * outputs[..., 0], ads.gain)
+        intercepts = outputs[..., 1:].reshape(*ads.gain.shape, *slopes.shape)
+        return RankScores(*corners(slopes, intercepts, ads.gain, ads.weight * outputs[..., 0]))
 
 
 @kernel
-def _scores(
-    bids: Array, slopes: Array, intercepts: Array, weights: Array, gains: Array, rows: Array, profiles: Array
-) -> Array:
+def _scores(bids: Array, knots: Array, starts: Array, rows: Array, profiles: Array) -> Array:
     scores = np.zeros(bids.shape, np.float32)
     stride = int(rows.shape[1] > 1)
     for r, profile in enumerate(profiles):
         for ad in range(len(bids)):
             if bids[ad, r] > 0:
                 row = rows[ad, r * stride]
-                level = level_at(slopes, intercepts[profile, row], gains[profile, row] * bids[ad, r])[0]
-                scores[ad, r] = weights[profile, row] * level
+                start, stop = starts[profile, row], starts[profile, row + 1]
+                scores[ad, r] = read(knots, FORWARD, start, stop, bids[ad, r], 0.0)
     return scores
 
 
 @kernel
-def _bids(
-    ads: Array,
-    scores: Array,
-    slopes: Array,
-    intercepts: Array,
-    weights: Array,
-    gains: Array,
-    rows: Array,
-    profiles: Array,
-) -> Array:
+def _bids(ads: Array, scores: Array, knots: Array, starts: Array, rows: Array, profiles: Array) -> Array:
     bids = np.zeros(ads.shape, np.float32)
     stride = int(rows.shape[1] > 1)
     for r, profile in enumerate(profiles):
         for slot in range(len(ads)):
             if ads[slot, r] >= 0:
                 row = rows[ads[slot, r], r * stride]
-                x = x_reaching(slopes, intercepts[profile, row], scores[slot, r] / weights[profile, row])[0]
-                bids[slot, r] = x / gains[profile, row]
+                start, stop = starts[profile, row], starts[profile, row + 1]
+                bids[slot, r] = read(knots, BACKWARD, start, stop, scores[slot, r], 0.0)
     return bids

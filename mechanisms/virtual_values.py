@@ -12,6 +12,7 @@ import numpy as np
 from auctionlab.common.arrays import Array, inline, kernel
 from auctionlab.mechanisms.auctions import Auctions, Catalog, bids_per_conversion
 from auctionlab.mechanisms.mechanism import Pilot
+from auctionlab.mechanisms.piecewise import BACKWARD, FORWARD, knot_before, read, read_from
 from auctionlab.scenarios.distributions import Distribution, Quantity
 
 NEVER = -1e30
@@ -22,6 +23,9 @@ _TAIL = 2.0 ** np.arange(-24, -5, 0.125)
 _SOLD = np.concatenate([_TAIL, np.arange(8, 249) / 256, 1 - _TAIL[::-4]])
 """The chances of a sale at which the revenue curve is read."""
 _SAMPLE_ENTRIES = 2**21
+_BUCKETS, _BUCKET_SHIFT = 2048, 52 - 7
+"""A value's bucket is its float's exponent and first 7 bits. They cover 16 octaves below a curve's top."""
+_START, _STOP, _FIRST_BUCKET, _GUIDE = range(4)
 
 
 def ironed(quantile: Callable[[Array], Array]) -> Array:
@@ -66,9 +70,10 @@ class Curves(NamedTuple):
     """Curves as kernels read them."""
 
     knots: Array
-    """2 × all the curves' knots."""
     spans: Array
-    """By advertiser id: where its curve starts and stops in `knots`."""
+    """By advertiser id: where its curve starts and stops, its first bucket, and where its guide starts."""
+    guides: Array
+    """For each curve and bucket of values, the knot at the bucket's lower edge. That saves most of a search."""
 
 
 class VirtualValues:
@@ -94,8 +99,12 @@ class VirtualValues:
         parts = [np.zeros((2, 1)), *self.by_group.values()]
         edges = np.cumsum([0, *(part.shape[1] for part in parts)])
         index = {group: place for place, group in enumerate(self.by_group, 1)}
-        own = np.array([index.get(group, 0) for group in catalog.groups], np.int64)
-        return Curves(np.hstack(parts), np.stack([edges[own], edges[own + 1]], axis=1))
+        first_buckets, guides = map(np.array, zip(*map(_guide, parts), strict=True))
+        spans = np.stack(
+            [edges[:-1], edges[1:], first_buckets, np.arange(len(parts)) * (_BUCKETS + 1)], axis=1
+        )
+        own = spans[[index.get(group, 0) for group in catalog.groups]]
+        return Curves(np.hstack(parts).T.copy(), own, (guides + edges[:-1, None]).astype(np.int32).ravel())
 
 
 def virtual_bids(curves: Curves, auctions: Auctions, bids: Array) -> Array:
@@ -103,43 +112,49 @@ def virtual_bids(curves: Curves, auctions: Auctions, bids: Array) -> Array:
     return _virtual_bids(*curves, bids, auctions.pcvr, auctions.sponsors)
 
 
+def _guide(curve: Array) -> tuple[int, Array]:
+    """The curve's first bucket, and the knot from which to search in each."""
+    first = max(0, int(curve[0, -1].view(np.int64) >> _BUCKET_SHIFT) - _BUCKETS + 1)
+    edges = ((first + np.arange(1, _BUCKETS)) << _BUCKET_SHIFT).view(float)
+    return first, np.r_[0, np.searchsorted(curve[0], edges, "right").clip(min=1) - 1, curve.shape[1] - 1]
+
+
 @inline
-def _read(knots: Array, known: int, start: int, stop: int, at: float, before: float) -> Any:
-    """From the row `known` to the other, by the last knot at or below `at`. Past the end, both rise alike."""
-    low, size = np.uint32(start), np.uint32(stop - start)
-    while size > 1:
-        half = np.uint32(size >> 1)
-        low = np.uint32(low + half * (knots[known, np.uint32(low + half)] <= at))
-        size = np.uint32(size - half)
-    high = np.uint32(low + (low + 1 < stop))
-    rise, run = knots[1 - known, high] - knots[1 - known, low], knots[known, high] - knots[known, low]
-    found = knots[1 - known, low] + (at - knots[known, low]) * (rise / run if high > low else 1.0)
-    return found if at >= knots[known, low] else before
+def _level(knots: Array, spans: Array, guides: Array, sponsor: int, value: float) -> Any:
+    bucket = (np.float64(value).view(np.int64) >> _BUCKET_SHIFT) - spans[sponsor, _FIRST_BUCKET]
+    place = np.uint64(spans[sponsor, _GUIDE] + min(max(bucket, 0), _BUCKETS - 1))
+    low = knot_before(knots, FORWARD, guides[place], guides[place + np.uint64(1)] + 1, value)
+    return read_from(knots, FORWARD, low, spans[sponsor, _STOP], value, NEVER)
 
 
 @inline
 def virtual_value(curves: Curves, sponsor: int, value: float) -> Any:
-    return _read(curves.knots, 0, curves.spans[sponsor, 0], curves.spans[sponsor, 1], value, NEVER)
+    return _level(curves.knots, curves.spans, curves.guides, sponsor, value)
 
 
 @inline
 def value_reaching(curves: Curves, sponsor: int, level: float) -> Any:
     """The value from which a sponsor's virtual value is above `level`."""
-    start, stop = curves.spans[sponsor, 0], curves.spans[sponsor, 1]
-    return _read(curves.knots, 1, start, stop, level, curves.knots[0, start])
+    start, stop = curves.spans[sponsor, _START], curves.spans[sponsor, _STOP]
+    return read(curves.knots, BACKWARD, start, stop, level, curves.knots[start, 0])
 
 
 @kernel
-def _virtual_bids(knots: Array, spans: Array, bids: Array, pcvr: Array, sponsors: Array) -> Array:
-    totals, row = np.empty(bids.shape[1:], np.float32), np.empty(bids.shape[2])
+def _virtual_bids(
+    knots: Array, spans: Array, guides: Array, bids: Array, pcvr: Array, sponsors: Array
+) -> Array:
+    totals = np.empty(bids.shape[1:], np.float32)
+    row, values = np.empty(bids.shape[2]), np.empty(bids.shape[2])
     stride = int(sponsors.shape[2] > 1)
     for ad in range(bids.shape[1]):
         row[:] = 0
         for side in range(len(bids)):
             for r in range(len(row)):
-                sponsor, value = sponsors[side, ad, r * stride], bids[side, ad, r] / np.float64(pcvr[ad, r])
-                level = _read(knots, 0, spans[sponsor, 0], spans[sponsor, 1], value, NEVER)
-                row[r] += level if sponsor >= 0 else 0.0
+                values[r] = bids[side, ad, r] / np.float64(pcvr[ad, r])
+            for r in range(len(row)):
+                sponsor = sponsors[side, ad, np.uint32(r * stride)]
+                if sponsor >= 0:
+                    row[r] += _level(knots, spans, guides, sponsor, values[r])
         for r in range(len(row)):
             totals[ad, r] = row[r] * pcvr[ad, r] if bids[0, ad, r] + bids[-1, ad, r] > 0 else 0.0
     return totals

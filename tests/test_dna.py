@@ -9,7 +9,7 @@ from safetensors.numpy import load_file, save_file
 import auctionlab
 from auctionlab.mechanisms.dna import Dna
 from auctionlab.mechanisms.dna_network import neural_sort
-from auctionlab.mechanisms.min_max import level_at, x_reaching
+from auctionlab.mechanisms.min_max import corners, level_at, x_reaching
 from auctionlab.scenarios.changes import with_changes
 from auctionlab.simulator.policy import Policy
 from auctionlab.studies.frontiers import gain_at_equal_revenue
@@ -60,6 +60,19 @@ def test_max_min_inverts_min_max():
         level, line = level_at(slopes, intercepts, x)
         assert level == (slopes * x + intercepts).max(axis=1).min()
         assert x_reaching(slopes, intercepts, np.float32(level)) == (pytest.approx(x, abs=1e-5), line)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 6), (6, 1), (5, 20)])
+def test_corners_trace_the_min_max_wherever_it_is_above_0(shape):
+    """Rounded draws give parallel lines, and several that cross in one point."""
+    draws, bids = np.random.default_rng(0), np.linspace(0, 30, 601)
+    slopes = (draws.integers(1, 9, shape) / 4).astype(np.float32)
+    intercepts = draws.normal(-2, 2, (1, 200, *shape)).astype(np.float32)
+    intercepts[:, :100] = intercepts[:, :100].round()
+    knots, starts = corners(slopes, intercepts, np.full((1, 200), 0.5), np.full((1, 200), 3.0))
+    for own, curve in zip(intercepts[0], np.split(knots, starts[0, 1:-1]), strict=True):
+        levels = 3 * (slopes * 0.5 * bids[:, None, None] + own).max(axis=2).min(axis=1)
+        assert np.interp(bids, *curve.T).clip(min=0) == pytest.approx(levels.clip(min=0), abs=1e-4)
 
 
 def test_a_cold_neural_sort_is_the_descending_sort():
