@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auctionlab.common.arrays import Array, entry, kernel
+from auctionlab.common.arrays import Array, kernel
 from auctionlab.mechanisms.auctions import Auctions
 from auctionlab.simulator.ledger import BLOCKED
 
 NO_DECIDERS = np.empty((0, 0), np.int32)
-ANYONE = -1
+_UNLINKED, _LAST = -2, -1
 
 
 @dataclass
@@ -22,51 +22,76 @@ class Bids:
     """What must be left of the sponsor's budget: its bids on all the slots that it could win."""
     most_cover: Array
     """By advertiser: at least its largest `cover` in the block."""
+    links: Array
+    """Where `withdraw` keeps its lists of each sponsor's ads, once it needs them."""
 
     @classmethod
     def place(
         cls, auctions: Auctions, truthful: Array, multipliers: Array, remaining: Array, books: Array
     ) -> "Bids":
         """Bid each sponsor's multiplier, and withdraw the bids that its budget cannot cover."""
-        sponsors = auctions.sponsors
-        placed, most = _multiplied(
-            truthful, sponsors, multipliers, auctions.catalog.segments, auctions.profiles
-        )
-        cover = placed
-        if len(placed) > 1 and np.isfinite(remaining).any():
+        sponsors, is_joint = auctions.sponsors, len(truthful) > 1
+        limits = np.full_like(remaining, np.inf) if is_joint else remaining
+        segments = auctions.catalog.segments[auctions.profiles if multipliers.shape[1] > 1 else slice(0)]
+        placed, most_bits = np.empty_like(truthful), np.zeros(len(multipliers), np.int32)
+        _multiply(truthful, sponsors, multipliers, segments, limits, placed, most_bits, books)
+        cover, most = placed, most_bits.view(np.float32)
+        links = np.empty(sponsors.size + len(multipliers) + 1, np.int32)
+        links[-1] = _UNLINKED
+        if is_joint and np.isfinite(remaining).any():
             cover, most = _joint_cover(placed, sponsors, len(auctions.slots), len(multipliers))
-        withdraw(truthful, placed, cover, most, sponsors, remaining, books, ANYONE, 0, NO_DECIDERS, _NO_FLAGS)
-        return cls(truthful, placed, cover, most)
-
-
-_NO_FLAGS = np.empty(0, np.bool_)
+            _withdraw_all(truthful, placed, cover, most, links, sponsors, remaining, books)
+        return cls(truthful, placed, cover, most, links)
 
 
 @kernel
-def _multiplied(
-    truthful: Array, sponsors: Array, multipliers: Array, segments: Array, profiles: Array
-) -> tuple[Array, Array]:
-    placed = np.empty_like(truthful)
+def _multiply(
+    truthful: Array,
+    sponsors: Array,
+    multipliers: Array,
+    segments: Array,
+    limits: Array,
+    placed: Array,
+    most_bits: Array,
+    books: Array,
+) -> None:
+    """Place bids, and drop those over their sponsor's limit without a branch: spent budgets block many."""
     # Floats of one sign order as their bits do, and a maximum of integers vectorizes.
-    placed_bits, most_bits = placed.view(np.int32), np.zeros(len(multipliers), np.int32)
-    by_segment = multipliers.shape[1] > 1
+    placed_bits, blocked = placed.view(np.int32), np.zeros(len(multipliers), np.int32)
     for side in range(len(truthful)):
         for candidate in range(truthful.shape[1]):
             owners, worth = sponsors[side, candidate], truthful[side, candidate]
             row, bits = placed[side, candidate], placed_bits[side, candidate]
-            if len(owners) == 1 and not by_segment:
-                multiplier, most = multipliers[owners[0], 0], most_bits[owners[0]]
+            if len(owners) > 1:
+                for r in range(len(row)):
+                    owner = np.uint32(max(owners[r], 0))  # an absent sponsor bids 0
+                    bid = worth[r] * multipliers[owner, np.uint32(segments[r] if len(segments) else 0)]
+                    over = bid > limits[owner]
+                    blocked[owner] += over
+                    row[r], worth[r] = bid * np.float32(not over), worth[r] * np.float32(not over)
+                    most_bits[owner] = max(most_bits[owner], bits[r])
+                continue
+            own, most, limit = multipliers[owners[0]], np.int32(0), limits[owners[0]]
+            if len(segments):
+                for r in range(len(row)):
+                    row[r] = worth[r] * own[np.uint32(segments[r])]
+            else:
+                multiplier = own[0]
                 for r in range(len(row)):
                     row[r] = worth[r] * multiplier
+            for r in range(len(row)):
+                most = max(most, bits[r])
+            most_bits[owners[0]] = max(most_bits[owners[0]], most)
+            if np.int32(most).view(np.float32) > limit:
+                count = 0
                 for r in range(len(row)):
-                    most = max(most, bits[r])
-                most_bits[owners[0]] = most
-            else:
-                for r in range(len(row)):
-                    owner = entry(owners, r)
-                    row[r] = worth[r] * multipliers[owner, segments[profiles[r]] if by_segment else 0]
-                    most_bits[owner] = max(most_bits[owner], bits[r])
-    return placed, most_bits.view(np.float32)
+                    over = row[r] > limit
+                    count += over
+                    row[r], worth[r] = row[r] * np.float32(not over), worth[r] * np.float32(not over)
+                blocked[owners[0]] += count
+    for sponsor, times in enumerate(blocked):
+        if times:
+            books[sponsor, BLOCKED] += times
 
 
 @kernel
@@ -99,27 +124,12 @@ def _joint_cover(placed: Array, sponsors: Array, slots: int, advertisers: int) -
 
 
 @kernel
-def _drop_uncovered(
-    truthful: Array, bids: Array, sponsors: Array, most: Array, remaining: Array, books: Array
-) -> None:
-    """`withdraw` for single sponsors in a new block, without a branch: spent budgets block many bids."""
-    blocked = np.zeros(len(remaining), np.int32)
-    for candidate in range(len(bids)):
-        owners, worth, row = sponsors[candidate], truthful[candidate], bids[candidate]
-        if len(owners) > 1:
-            for r, owner in enumerate(owners):
-                over = row[r] > remaining[owner]
-                blocked[owner] += over
-                row[r], worth[r] = row[r] * np.float32(not over), worth[r] * np.float32(not over)
-        elif remaining[owners[0]] < most[owners[0]]:
-            left, count = remaining[owners[0]], 0
-            for r in range(len(row)):
-                over = row[r] > left
-                count += over
-                row[r], worth[r] = row[r] * np.float32(not over), worth[r] * np.float32(not over)
-            blocked[owners[0]] += count
-    for owner in np.flatnonzero(blocked):
-        books[owner, BLOCKED] += blocked[owner]
+def _link(sponsors: Array, links: Array) -> None:
+    """Chain each sponsor's places in the flattened `sponsors`. The heads of the chains follow, by id."""
+    owners, heads = sponsors.ravel(), links[sponsors.size :]
+    heads[:] = _LAST
+    for place in range(len(owners)):
+        links[place], heads[owners[place]] = heads[owners[place]], place
 
 
 @kernel
@@ -128,6 +138,7 @@ def withdraw(
     placed: Array,
     cover: Array,
     most_cover: Array,
+    links: Array,
     sponsors: Array,
     remaining: Array,
     books: Array,
@@ -136,89 +147,52 @@ def withdraw(
     deciders: Array,
     stale: Array,
 ) -> None:
-    """From request `start` on, take out the ads that `sponsor` (or `ANYONE`) can no longer cover.
+    """From request `start` on, take out the ads that `sponsor` can no longer cover.
 
     Flags as `stale` each request that was cleared with such an ad among its `deciders`.
     """
-    if sponsor == ANYONE and not np.any(remaining < most_cover):
-        return
-    if sponsor == ANYONE and len(placed) == 1:
-        _drop_uncovered(truthful[0], placed[0], sponsors[0], most_cover, remaining, books)
-        return
-    for side in range(len(placed)):
-        for candidate in range(placed.shape[1]):
-            owners, needed = sponsors[side, candidate], cover[side, candidate]
-            if len(owners) == 1 and remaining[owners[0]] >= most_cover[owners[0]]:
+    if links[-1] == _UNLINKED:
+        _link(sponsors, links)
+    sides, candidates, columns = sponsors.shape
+    left, most, place = remaining[sponsor], np.float32(0), links[sponsors.size + sponsor]
+    while place != _LAST:
+        row, column = divmod(place, columns)
+        side, candidate = divmod(row, candidates)
+        first_ad, last_ad = (candidate, candidate) if sides == 1 else (0, candidates - 1)
+        for r in range(max(start, column), column + 1 if columns > 1 else placed.shape[2]):
+            if cover[side, candidate, r] <= left:
+                most = max(most, cover[side, candidate, r])
                 continue
-            if sponsor != ANYONE:
-                appearances = 0
-                for owner in owners:
-                    appearances += owner == sponsor
-                if not appearances:
+            books[sponsor, BLOCKED] += 1
+            for ad in range(first_ad, last_ad + 1):
+                if sponsors[side, ad, column] != sponsor:
                     continue
-            first_ad, last_ad = (candidate, candidate) if len(placed) == 1 else (0, placed.shape[1] - 1)
-            for r in range(start, len(needed)):
-                owner = entry(owners, r)
-                if (sponsor == ANYONE or owner == sponsor) and needed[r] > remaining[owner]:
-                    books[owner, BLOCKED] += 1
-                    for ad in range(first_ad, last_ad + 1):
-                        if sponsors[side, ad, r if len(owners) > 1 else 0] != owner:
-                            continue
-                        if len(stale) and placed[0, ad, r] + placed[-1, ad, r] > 0:
-                            decided = len(deciders) == 0
-                            for place in range(len(deciders)):
-                                decided |= deciders[place, r] == ad
-                            stale[r] |= decided
-                        for each_side in range(len(placed)):
-                            truthful[each_side, ad, r] = placed[each_side, ad, r] = 0
-                    needed[r] = 0  # last, since with one side `cover` is `placed` itself
+                if len(stale) and placed[0, ad, r] + placed[-1, ad, r] > 0:
+                    decided = len(deciders) == 0
+                    for rank in range(len(deciders)):
+                        decided |= deciders[rank, r] == ad
+                    stale[r] |= decided
+                for each_side in range(sides):
+                    truthful[each_side, ad, r] = placed[each_side, ad, r] = 0
+            cover[side, candidate, r] = 0  # last, since with one side `cover` is `placed` itself
+        place = links[place]
+    most_cover[sponsor] = most
 
 
 @kernel
-def _count_entries(truthful: Array, sponsors: Array, tallies: Array) -> None:
-    """A sponsor enters an auction once, with however many ads."""
-    if sponsors.shape[2] == 1:
-        entered = np.empty(truthful.shape[2], np.bool_)
-        for side in range(len(truthful)):
-            owners = sponsors[side, :, 0]
-            for owner in np.unique(owners):
-                entered[:] = False
-                for own in np.flatnonzero(owners == owner):
-                    worth = truthful[side, own]
-                    for r in range(len(entered)):
-                        entered[r] |= worth[r] > 0
-                tallies[owner, 0] += entered.sum()
-        return
-    seen_in = np.full(len(tallies), -1)
-    for r in range(truthful.shape[2]):
-        for side in range(len(truthful)):
-            for candidate in range(truthful.shape[1]):
-                owner = sponsors[side, candidate, r]
-                if truthful[side, candidate, r] > 0 and seen_in[owner] != r:
-                    tallies[owner, 0] += 1
-                    seen_in[owner] = r
-
-
-@kernel
-def tally(truthful: Array, placed: Array, sponsors: Array, units: Array, tallies: Array) -> None:
-    """Add up auctions entered, bids and truthful bids, in whole `units` so that their order cannot matter."""
-    one_ad_each = len(placed) == 1
-    if not one_ad_each:
-        _count_entries(truthful, sponsors, tallies)
-    for side in range(len(placed)):
-        for candidate in range(placed.shape[1]):
-            owners, worth, bid = sponsors[side, candidate], truthful[side, candidate], placed[side, candidate]
-            if len(owners) == 1:
-                scale, entered, bids, truths = units[owners[0]], 0, np.int64(0), np.int64(0)
-                for r in range(len(bid)):
-                    entered += worth[r] > 0
-                    bids += np.int64(bid[r] * scale)
-                    truths += np.int64(worth[r] * scale)
-                tallies[owners[0], 0] += entered * one_ad_each
-                tallies[owners[0], 1] += bids
-                tallies[owners[0], 2] += truths
-            else:
-                for r, owner in enumerate(owners):
-                    tallies[owner, 0] += (worth[r] > 0) & one_ad_each
-                    tallies[owner, 1] += np.int64(bid[r] * units[owner])
-                    tallies[owner, 2] += np.int64(worth[r] * units[owner])
+def _withdraw_all(
+    truthful: Array,
+    placed: Array,
+    cover: Array,
+    most_cover: Array,
+    links: Array,
+    sponsors: Array,
+    remaining: Array,
+    books: Array,
+) -> None:
+    none, no_flags = np.empty((0, 0), np.int32), np.empty(0, np.bool_)
+    for short in np.flatnonzero(remaining < most_cover):
+        sponsor = int(short)
+        withdraw(
+            truthful, placed, cover, most_cover, links, sponsors, remaining, books, sponsor, 0, none, no_flags
+        )

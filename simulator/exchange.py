@@ -11,11 +11,12 @@ from auctionlab.common.errors import InputError
 from auctionlab.mechanisms.auctions import Auctions
 from auctionlab.mechanisms.outcome import Outcome
 from auctionlab.mechanisms.rules import broken_rule
-from auctionlab.simulator.bids import NO_DECIDERS, Bids, tally
+from auctionlab.simulator.bids import NO_DECIDERS, Bids
 from auctionlab.simulator.feed import FeedWorld
-from auctionlab.simulator.ledger import AUCTIONS, BIDS, TRUTHFUL_BIDS, Day, Ledger
+from auctionlab.simulator.ledger import Day, Ledger
 from auctionlab.simulator.policy import Policy
 from auctionlab.simulator.settlement import draw_clicks, settle
+from auctionlab.simulator.tally import Tally
 from auctionlab.simulator.traffic import Requests
 
 _NO_WINNERS = np.empty((0, 0), np.int32)
@@ -66,8 +67,7 @@ class Exchange:
         policy, ledger = self.policy, self.ledger
         ledger.open_round(round.share_of_rest)
         participation = round.participation if round.participation.min(initial=1) < 1 else None
-        units = _tally_units(policy.values.typical_bid, round.multipliers)
-        tallies = np.zeros((len(units), 3), np.int64)
+        tally = Tally(policy.values.typical_bid, round.multipliers)
         for requests, attention in round.blocks:
             ledger.round_requests += len(requests)
             if not (len(requests) and len(policy.catalog.ads)):
@@ -77,11 +77,10 @@ class Exchange:
             bids = Bids.place(auctions, truthful, round.multipliers, ledger.remaining, ledger.round)
             outcome, actions = self._settle(auctions, bids, attention, round.conversion_factor)
             self._book_organic(requests, outcome.winners, attention, round)
-            tally(bids.truthful, bids.placed, auctions.sponsors, units, tallies)
+            tally.add(bids.truthful, bids.placed, auctions.sponsors)
             for observer in observers:
                 observer.see(Served(policy, requests, auctions, bids, outcome, actions))
-        ledger.round[:, AUCTIONS] = tallies[:, 0]
-        ledger.round[:, BIDS : TRUTHFUL_BIDS + 1] = tallies[:, 1:] / units[:, None]
+        tally.book(ledger.round)
         ledger.close_round()
 
     def close_day(self, number: int, present: Array) -> Day:
@@ -117,6 +116,7 @@ class Exchange:
                 bids.placed,
                 bids.cover,
                 bids.most_cover,
+                bids.links,
                 outcome.winners,
                 outcome.prices,
                 outcome.predicted_clicks(auctions),
@@ -157,9 +157,3 @@ class Exchange:
         if attention is not None:
             rates *= attention
         return outcome, draw_clicks(auctions.keys, rates)
-
-
-def _tally_units(typical_bid: Array, multipliers: Array) -> Array:
-    """Units per coin: a power of two that makes each advertiser's typical bid about 2 ** 30."""
-    _, exponent = np.frexp(typical_bid * np.maximum(multipliers[:, 0], 1))
-    return np.ldexp(np.float32(1), np.minimum(30 - exponent, 120))

@@ -99,24 +99,32 @@ class ModelRetraining(Force):
 
     def shown(self) -> Shown:
         """The window's distinct pages, with only the conversions that are in by now."""
+        from pandas import factorize
+
         days, now = self.days, self.market.round
-        entries = np.concatenate([day.entries for day in days])
-        pages = np.concatenate([day.pages for day in days])
         # A page's key ends in a zero byte, so its entries sort together, by slot.
-        _, first, row = np.unique(pages + entries[:, _SLOT], return_index=True, return_inverse=True)
-        impressions = np.bincount(row)
-        exposure = np.concatenate([day.exposure[day.entries[:, _SLOT]] for day in days])
-        ad_keys = np.concatenate([day.ad_keys for day in days])[first]
+        rows, keys = factorize(np.concatenate([day.pages + day.entries[:, _SLOT] for day in days]), sort=True)
+        profiles, ad_keys = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
+        sums = np.zeros((5, len(keys)))
+        for day, row in zip(
+            days, np.split(rows, np.cumsum([len(day.pages) for day in days[:-1]], dtype=int)), strict=True
+        ):
+            entries = day.entries
+            profiles[row], ad_keys[row] = entries[:, _PROFILE], day.ad_keys
+            exposed, converted = day.exposure[entries[:, _SLOT]], entries[:, _CONVERTS_IN] < now
+            amounts = None, exposed, entries[:, _CLICKED], converted, day.maturity(now)
+            sums += [np.bincount(row, amount, len(keys)) for amount in amounts]
+        impressions, exposure, clicks, conversions, maturity = sums
         return Shown(
-            pages=np.unique(pages[first], return_inverse=True)[1],
-            profiles=entries[first, _PROFILE],
+            pages=np.unique(keys >> 8, return_inverse=True)[1],
+            profiles=profiles,
             ads=places(ad_keys, self.market.policy.world.inventory.ad_keys),
-            positions=entries[first, _SLOT],
-            exposure=np.bincount(row, exposure) / impressions,
+            positions=keys & 0xFF,
+            exposure=exposure / impressions,
             impressions=impressions,
-            clicks=np.bincount(row, entries[:, _CLICKED]),
-            conversions=np.bincount(row, entries[:, _CONVERTS_IN] < now),
-            maturity=np.bincount(row, np.concatenate([day.maturity(now) for day in days])) / impressions,
+            clicks=clicks,
+            conversions=conversions,
+            maturity=maturity / impressions,
         )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from auctionlab.agents.roster import Roster
-from auctionlab.common.arrays import Array, entry, inline, kernel
+from auctionlab.common.arrays import Array, inline, kernel
 from auctionlab.common.keys import derive, derive_all, key, unit
 from auctionlab.mechanisms.auctions import Auctions, Catalog
 from auctionlab.scenarios.bundles import Bundles
@@ -101,13 +101,22 @@ def _draw_values(
 def _throttle(
     truthful: Array, sponsors: Array, keys: Array, throttle_keys: Array, participation: Array
 ) -> None:
+    enters = np.empty(len(keys), np.float32)
     for side in range(len(truthful)):
         for candidate in range(truthful.shape[1]):
             owners = sponsors[side, candidate]
+            if len(owners) > 1:
+                for r in range(len(keys)):
+                    owner = np.uint32(max(owners[r], 0))
+                    luck = unit(derive(keys[r], throttle_keys[owner]))
+                    enters[r] = (owners[r] < 0) | (luck < participation[owner])
+            elif len(owners) and owners[0] >= 0 and participation[owners[0]] < 1:
+                own_key, chance = throttle_keys[owners[0]], participation[owners[0]]
+                for r in range(len(keys)):
+                    enters[r] = unit(derive(keys[r], own_key)) < chance
+            else:
+                continue
             for affected in range(len(truthful)):
                 row = truthful[affected, candidate]
                 for r in range(len(keys)):
-                    owner = entry(owners, r)
-                    row[r] *= (owner < 0) | (
-                        unit(derive(keys[r], throttle_keys[owner])) < participation[owner]
-                    )
+                    row[r] *= enters[r]
