@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -107,7 +107,7 @@ def _workbook(path: Path, wanted: set[str]) -> Sheet:
     with closing(load_workbook(path, read_only=True, data_only=True)) as book:
         for page in book.worksheets:
             page.reset_dimensions()
-            table = pd.DataFrame(map(list, page.values), dtype=object)
+            table = pd.DataFrame(zip_longest(*page.values), dtype=object).T
             sheets[page.title] = table.where(table.notna(), "")
     headers = [
         (_matches(cells, wanted), name, row)

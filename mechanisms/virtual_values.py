@@ -73,7 +73,7 @@ class Curves(NamedTuple):
     spans: Array
     """By advertiser id: where its curve starts and stops, its first bucket, and where its guide starts."""
     guides: Array
-    """For each curve and bucket of values, the knot at the bucket's lower edge. That saves most of a search."""
+    """For each curve and bucket of values, the knot at the bucket's lower edge: a search starts there."""
 
 
 class VirtualValues:

@@ -75,4 +75,6 @@ def test_a_drawn_scenario_keeps_what_is_always_true(seed, tmp_path, monkeypatch)
     assert_frame_equal(scaled, days, rtol=1e-12)
 
     experiment = {"variants": {"v": {"page.slots.0": 0.9}}, "experiment": {"days": [1], "trials": 2}}
-    assert auctionlab.plan(scenario, experiment, jobs=1).summary["designs"]["user_split"]["by_days"]
+    designs = auctionlab.plan(scenario, experiment, jobs=1).summary["designs"]
+    assert designs["budget_split"]["by_days"]
+    assert all(bool(design["by_days"]) != bool(design.get("cannot_run")) for design in designs.values())

@@ -28,7 +28,7 @@ def test_the_tutorial_goes_from_a_log_to_a_plan(tmp_path):
     fit = auctionlab.load_results(tmp_path / "market")
     assert fit.summary["verdict"] == "good"
     assert fit.scenario["mechanism"]["reserve"] == 0.2
-    assert fit.advertisers.daily_budget.dropna().tolist() == pytest.approx([400] * 3, rel=0.01)
+    assert fit.advertisers.daily_budget.dropna().tolist() == pytest.approx([400] * 4, rel=0.01)
     arms = auctionlab.load_results(tmp_path / "what-if").summary["arms"]
     effect = arms["higher_reserve"]["effect"]["revenue"]
     assert effect["frozen_bids"]["high"] < effect["long_run"]["low"]
