@@ -140,10 +140,12 @@ def widened(entries: Array, requests: int) -> Array:
 @kernel
 def _gather(table: Array, profiles: Array) -> Array:
     block = np.empty((len(table), len(profiles)), table.dtype)
-    for candidate in range(len(table)):
-        source, target = table[candidate], block[candidate]
+    for first in range(0, len(table), 4):  # four rows share each reading of a profile
         for request in range(len(profiles)):
-            target[request] = source[np.uint32(profiles[request])]
+            profile = np.uint32(profiles[request])
+            for step in range(4):
+                candidate = np.uint32(min(first + step, len(table) - 1))
+                block[candidate, request] = table[candidate, profile]
     return block
 
 

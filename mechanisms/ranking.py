@@ -9,6 +9,8 @@ from auctionlab.mechanisms.auctions import Auctions
 
 u32, i64 = np.uint32, np.int64
 _TILE = 256
+_ROW = _TILE + 8
+"""Rows that stood a power of two apart would compete for the same few lines of the cache."""
 _NO_ROWS = np.empty((0, 0), np.int32)
 _FIRST, _SECOND = 0x7FEB352D, 0x846CA68B  # Wellons's "lowbias32" multipliers
 _FIRST_INVERSE, _SECOND_INVERSE = pow(_FIRST, -1, 2**32), pow(_SECOND, -1, 2**32)
@@ -57,38 +59,61 @@ def _packed(score_bits: Any, row: Any, salt: Any) -> Any:
     return (i64(score_bits) << 32) | i64(_shuffle(u32(u32(row) + salt)))
 
 
+@inline
+def _ordered(a: Any, b: Any) -> Any:
+    return max(a, b), min(a, b)
+
+
+@inline
+def _merge(band: Array, sinking: Array, size: int) -> None:
+    """For each request, a bitonic merge keeps the best four of eight in order, and lets the rest sink."""
+    for r in range(size):
+        a, b = _ordered(sinking[r], sinking[_ROW + r])
+        c, d = _ordered(sinking[2 * _ROW + r], sinking[3 * _ROW + r])
+        (a, c), (b, d) = _ordered(a, c), _ordered(b, d)
+        b, c = _ordered(b, c)
+        d, sinking[r] = _ordered(d, band[r])
+        c, sinking[_ROW + r] = _ordered(c, band[_ROW + r])
+        b, sinking[2 * _ROW + r] = _ordered(b, band[2 * _ROW + r])
+        a, sinking[3 * _ROW + r] = _ordered(a, band[3 * _ROW + r])
+        (a, c), (b, d) = _ordered(a, c), _ordered(b, d)
+        band[r], band[_ROW + r] = _ordered(a, b)
+        band[2 * _ROW + r], band[3 * _ROW + r] = _ordered(c, d)
+
+
 @kernel
 def _rank(score_bits: Array, keys: Array, rows: Array, depth: int) -> tuple[Array, Array]:
     candidates, requests = score_bits.shape
     order = np.empty((depth, requests), np.int32)
     top_bits = np.empty((depth, requests), np.int32)
-    # Each request's list is kept in bands of four places, small enough to stay in the L1 cache.
-    bands = np.empty(((depth + 3) // 4, 4 * _TILE), np.int64)
-    sinking, salts = np.empty(_TILE, np.int64), np.empty(_TILE, np.uint32)
+    # Each request's list is kept in bands of four places, which start on a line of the L1 cache.
+    room = np.empty(((depth + 3) // 4 + 1) * 4 * _ROW + 8, np.int64)
+    skipped = -np.int64(room.ctypes.data) % 64 // 8
+    lists = room[skipped : skipped + len(room) - 8].reshape(-1, 4 * _ROW)
+    sinking, bands, salts = lists[0], lists[1:], np.empty(_TILE, np.uint32)
     for start in range(0, requests, _TILE):
         size = min(_TILE, requests - start)
         bands[:] = 0
         for r in range(size):
             salts[r] = keys[start + r]
-        for candidate in range(candidates):
-            bits = score_bits[candidate, start:]
-            if len(rows):
-                own_rows = rows[candidate, start:]
-                for r in range(size):
-                    sinking[r] = _packed(bits[r], own_rows[r], salts[r])
-            else:
-                for r in range(size):
-                    sinking[r] = _packed(bits[r], candidate, salts[r])
-            for index in range(min(len(bands), candidate // 4 + 1)):
-                band = bands[index]
-                for r in range(size):
-                    x = sinking[r]
-                    for place in range(4):
-                        held = band[place * _TILE + r]
-                        band[place * _TILE + r], x = max(x, held), min(x, held)
-                    sinking[r] = x
+        for first in range(0, candidates, 4):
+            for candidate in range(first, first + 4):
+                packed = sinking[candidate % 4 * _ROW :]
+                if candidate >= candidates:
+                    packed[:size] = 0
+                    continue
+                bits = score_bits[candidate, start:]
+                if len(rows):
+                    own_rows = rows[candidate, start:]
+                    for r in range(size):
+                        packed[r] = _packed(bits[r], own_rows[r], salts[r])
+                else:
+                    for r in range(size):
+                        packed[r] = _packed(bits[r], candidate, salts[r])
+            for band in range(min(len(bands), first // 4 + 1)):
+                _merge(bands[band], sinking, size)
         for place in range(depth):
-            held_here = bands[place // 4, place % 4 * _TILE :]
+            held_here = bands[place // 4, place % 4 * _ROW :]
             order_here, bits_here = order[place, start:], top_bits[place, start:]
             for r in range(size):
                 bits_here[r] = held_here[r] >> 32

@@ -57,19 +57,13 @@ def _multiply(
 ) -> None:
     """Place bids, and drop those over their sponsor's limit without a branch: spent budgets block many."""
     # Floats of one sign order as their bits do, and a maximum of integers vectorizes.
-    placed_bits, blocked = placed.view(np.int32), np.zeros(len(multipliers), np.int32)
+    placed_bits = placed.view(np.int32)
     for side in range(len(truthful)):
         for candidate in range(truthful.shape[1]):
             owners, worth = sponsors[side, candidate], truthful[side, candidate]
             row, bits = placed[side, candidate], placed_bits[side, candidate]
             if len(owners) > 1:
-                for r in range(len(row)):
-                    owner = np.uint32(max(owners[r], 0))  # an absent sponsor bids 0
-                    bid = worth[r] * multipliers[owner, np.uint32(segments[r] if len(segments) else 0)]
-                    over = bid > limits[owner]
-                    blocked[owner] += over
-                    row[r], worth[r] = bid * np.float32(not over), worth[r] * np.float32(not over)
-                    most_bits[owner] = max(most_bits[owner], bits[r])
+                _multiply_each(worth, owners, multipliers, segments, limits, row, most_bits, books)
                 continue
             own, most, limit = multipliers[owners[0]], np.int32(0), limits[owners[0]]
             if len(segments):
@@ -88,10 +82,34 @@ def _multiply(
                     over = row[r] > limit
                     count += over
                     row[r], worth[r] = row[r] * np.float32(not over), worth[r] * np.float32(not over)
-                blocked[owners[0]] += count
-    for sponsor, times in enumerate(blocked):
-        if times:
-            books[sponsor, BLOCKED] += times
+                books[owners[0], BLOCKED] += count
+
+
+@kernel
+def _multiply_each(
+    worth: Array,
+    owners: Array,
+    multipliers: Array,
+    segments: Array,
+    limits: Array,
+    row: Array,
+    most_bits: Array,
+    books: Array,
+) -> None:
+    """One row of candidates whose sponsors vary by request. An absent sponsor bids 0."""
+    blocked, count = np.empty(len(row), np.uint32), 0
+    for r in range(len(row)):
+        owner = np.uint32(max(owners[r], 0))
+        row[r] = worth[r] * multipliers[owner, np.uint32(segments[r] if len(segments) else 0)]
+        blocked[np.uint32(count)] = r
+        count += row[r] > limits[owner]
+    for r in blocked[:count]:
+        books[np.uint32(owners[r]), BLOCKED] += 1
+        row[r] = worth[r] = 0
+    bits = row.view(np.int32)
+    for r in range(len(row)):
+        owner = np.uint32(max(owners[r], 0))
+        most_bits[owner] = max(most_bits[owner], bits[r])
 
 
 @kernel

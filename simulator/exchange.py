@@ -15,13 +15,15 @@ from auctionlab.simulator.bids import NO_DECIDERS, Bids
 from auctionlab.simulator.feed import FeedWorld
 from auctionlab.simulator.ledger import Day, Ledger
 from auctionlab.simulator.policy import Policy
-from auctionlab.simulator.settlement import draw_clicks, settle
+from auctionlab.simulator.settlement import book_impressions, draw_clicks, settle
 from auctionlab.simulator.tally import Tally
 from auctionlab.simulator.traffic import Requests
 
 _NO_WINNERS = np.empty((0, 0), np.int32)
-_ENTRIES_PER_BLOCK = 96 * 1024
-"""Small enough for a block's arrays to stay near the core, large enough to hide Python's overhead."""
+_ENTRIES_PER_BLOCK, _RETRIEVED_PER_BLOCK = 224 * 1024, 96 * 1024
+"""Enough to hide Python's overhead. Where candidates vary by request, a block must also be indexed."""
+# Once glibc has freed an array this large, it keeps a block's memory and need not fault it in again.
+np.empty(2**24, np.uint8)
 
 
 @dataclass
@@ -59,9 +61,12 @@ class Exchange:
         self.ledger = Ledger()
 
     def block_size(self) -> int:
-        sides, candidates, _ = self.policy.catalog.sponsors.shape
-        entries = max(1, sides * candidates)
-        return max(1024 if entries <= 256 else 256, min(8192, _ENTRIES_PER_BLOCK // entries))
+        sides, candidates, profiles = self.policy.catalog.sponsors.shape
+        entries, most = (
+            max(1, sides * candidates),
+            _RETRIEVED_PER_BLOCK if profiles > 1 else _ENTRIES_PER_BLOCK,
+        )
+        return max(1024 if entries <= 256 else 256, min(8192, most // entries))
 
     def serve(self, round: Round, observers: Sequence[Observer] = ()) -> None:
         policy, ledger = self.policy, self.ledger
@@ -76,6 +81,7 @@ class Exchange:
             auctions, truthful = policy.offer(requests, participation)
             bids = Bids.place(auctions, truthful, round.multipliers, ledger.remaining, ledger.round)
             outcome, actions = self._settle(auctions, bids, attention, round.conversion_factor)
+            self._book_impressions(auctions, bids, outcome)
             self._book_organic(requests, outcome.winners, attention, round)
             tally.add(bids.truthful, bids.placed, auctions.sponsors)
             for observer in observers:
@@ -87,6 +93,20 @@ class Exchange:
         roster = self.policy.roster
         allowed = roster.allowed_per_value, roster.allowed_per_conversion, roster.allowed_per_click
         return self.ledger.close_day(number, allowed, present)
+
+    def _book_impressions(self, auctions: Auctions, bids: Bids, outcome: Outcome) -> None:
+        book_impressions(
+            auctions.profiles,
+            auctions.sponsors,
+            bids.truthful,
+            outcome.winners,
+            outcome.prices,
+            outcome.predicted_clicks(auctions),
+            self.policy.catalog.pcvr,
+            self.policy.roster.maximizes_value,
+            self.ledger.round,
+            self.ledger.by_slot,
+        )
 
     def _book_organic(
         self, requests: Requests, winners: Array, attention: Array | None, round: Round
@@ -119,7 +139,6 @@ class Exchange:
                 bids.links,
                 outcome.winners,
                 outcome.prices,
-                outcome.predicted_clicks(auctions),
                 NO_DECIDERS if outcome.deciders is None else outcome.deciders,
                 stale,
                 actions,
@@ -152,7 +171,6 @@ class Exchange:
         built_in = all(type(one).__module__.startswith("auctionlab.") for one in self.policy.mechanisms)
         if not built_in and (problem := broken_rule(auctions, bids, outcome)):
             raise InputError(f"mechanism: {mechanism.options.type} broke a rule: {problem}.")
-        outcome.predicted_clicks(auctions)
         rates = self.policy.world.click_rates(auctions.profiles, outcome.winners)
         if attention is not None:
             rates *= attention

@@ -47,7 +47,6 @@ def settle(
     links: Array,
     winners: Array,
     prices: Array,
-    predicted_clicks: Array,
     deciders: Array,
     stale: Array,
     actions: Array,
@@ -63,35 +62,33 @@ def settle(
     now: int,
     delay: tuple[float, float, int],
 ) -> int:
-    """Book requests from `start` up to the first that is `stale`, whose index is returned."""
+    """Book the clicks of requests from `start` up to the first that is `stale`, whose index is returned."""
     stride = int(sponsors.shape[2] > 1)
-    for r in range(start, len(keys)):
-        if stale[r]:
+    clicked = np.zeros(len(keys) - start, np.int8)
+    for slot in range(len(winners)):
+        action = actions[slot, start:]
+        for r in range(len(clicked)):
+            clicked[r] |= action[r]
+    r = start - 1
+    while True:
+        r += 1
+        while r < len(keys) and not (clicked[np.uint32(r - start)] | stale[np.uint32(r)]):
+            r += 1
+        if r == len(keys) or stale[r]:
             return r
-        profile = np.uint32(profiles[r])
         short_of_budget = False
         for slot in range(len(winners)):
-            if winners[slot, r] < 0:
+            if actions[slot, r] == IGNORED or winners[slot, r] < 0:
                 continue
-            ad = np.uint32(winners[slot, r])
-            expected, pcvr = np.float64(predicted_clicks[slot, r]), np.float64(pcvr_table[ad, profile])
+            ad, profile = np.uint32(winners[slot, r]), np.uint32(profiles[r])
+            pcvr = np.float64(pcvr_table[ad, profile])
             for side in range(len(prices)):
                 if sponsors[side, ad, r * stride] < 0:
                     continue
                 sponsor = np.uint32(sponsors[side, ad, r * stride])
                 price, worth = np.float64(prices[side, slot, r]), np.float64(truthful[side, ad, r])
                 objective = np.uint32(maximizes_value[sponsor])
-                books[sponsor, col.IMPRESSIONS] += 1
-                books[sponsor, col.TOP_IMPRESSIONS] += slot == 0
-                books[sponsor, col.EXPECTED_CLICKS] += expected
-                books[sponsor, col.EXPECTED_SPEND] += expected * price
-                books[sponsor, col.EXPECTED_CONVERSIONS] += expected * pcvr
-                books[sponsor, col.EXPECTED_VALUE] += expected * worth
                 leads = side == 0 or sponsors[0, ad, r * stride] < 0
-                by_slot[objective, slot, 0] += leads
-                if actions[slot, r] == IGNORED:
-                    continue
-
                 cvr = min(cvr_table[ad, profile] * conversion_factor, 1.0)
                 remaining[sponsor] -= price
                 short_of_budget |= remaining[sponsor] < most_cover[sponsor]
@@ -133,4 +130,39 @@ def settle(
                             deciders,
                             stale,
                         )
-    return len(keys)
+
+
+@kernel
+def book_impressions(
+    profiles: Array,
+    sponsors: Array,
+    truthful: Array,
+    winners: Array,
+    prices: Array,
+    predicted_clicks: Array,
+    pcvr_table: Array,
+    maximizes_value: Array,
+    books: Array,
+    by_slot: Array,
+) -> None:
+    """Book what the platform expects of a settled block's pages."""
+    stride, shown = np.uint64(sponsors.shape[2] > 1), np.zeros((len(winners), 2), np.int64)
+    for side in range(len(prices)):
+        for r in range(np.uint64(len(profiles))):
+            profile, column = np.uint32(profiles[r]), r * stride
+            for slot in range(np.uint64(len(winners))):
+                ad = np.uint32(winners[slot, r])
+                if winners[slot, r] < 0 or sponsors[side, ad, column] < 0:
+                    continue
+                sponsor, clicks = np.uint32(sponsors[side, ad, column]), np.float64(predicted_clicks[slot, r])
+                price, pcvr, worth = prices[side, slot, r], pcvr_table[ad, profile], truthful[side, ad, r]
+                shown[slot, np.uint32(maximizes_value[sponsor])] += side == 0 or sponsors[0, ad, column] < 0
+                books[sponsor, col.IMPRESSIONS] += 1
+                books[sponsor, col.TOP_IMPRESSIONS] += slot == 0
+                books[sponsor, col.EXPECTED_CLICKS] += clicks
+                books[sponsor, col.EXPECTED_SPEND] += clicks * price
+                books[sponsor, col.EXPECTED_CONVERSIONS] += clicks * pcvr
+                books[sponsor, col.EXPECTED_VALUE] += clicks * worth
+    for slot in range(len(winners)):
+        for objective in range(2):
+            by_slot[objective, slot, 0] += shown[slot, objective]
