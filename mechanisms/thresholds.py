@@ -111,10 +111,14 @@ def _sweep(
     level: float,
 ) -> float:
     """The payment for a ranked list of `count` ads whose top stands in slot `first`."""
-    due = 0.0
+    due, top, bottom = 0.0, 0, count - 1
     while True:
+        while top <= bottom and ads[top, _FALL] <= 0:  # only the sponsor's own ads move
+            top += 1
+        while top <= bottom and ads[bottom, _FALL] <= 0:
+            bottom -= 1
         shrunk, mover, leaves = 1.0, -1, False
-        for i in range(count):
+        for i in range(top, bottom + 1):
             if ads[i, _FALL] > 0:
                 if ads[i, _EXIT] < shrunk:
                     shrunk, mover, leaves = ads[i, _EXIT], i, True
@@ -140,4 +144,5 @@ def _sweep(
         if leaves:
             lost += ads[last, _BID_CLICKS] * factors[first + last]
             count -= 1
+        bottom = min(bottom + 1, count - 1)
         due += lost * (1 - shrunk)

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from auctionlab.common.arrays import Array, kernel
+from auctionlab.common.arrays import Array, inline, kernel
 from auctionlab.mechanisms.auctions import Auctions
 from auctionlab.simulator.ledger import BLOCKED
 
 NO_DECIDERS = np.empty((0, 0), np.int32)
+_NOT_CLEARED = np.empty(0, np.bool_)
 _UNLINKED, _LAST = -2, -1
 
 
@@ -18,10 +19,10 @@ class Bids:
 
     truthful: Array
     placed: Array
-    cover: Array
-    """What must be left of the sponsor's budget: its bids on all the slots that it could win."""
+    offered: Array
+    """As `placed`, but a bid stays when only its partner has withdrawn."""
     most_cover: Array
-    """By advertiser: at least its largest `cover` in the block."""
+    """By advertiser: at least the most that its budget must cover in any request of the block."""
     links: Array
     """Where `withdraw` keeps its lists of each sponsor's ads, once it needs them."""
 
@@ -35,13 +36,16 @@ class Bids:
         segments = auctions.catalog.segments[auctions.profiles if multipliers.shape[1] > 1 else slice(0)]
         placed, most_bits = np.empty_like(truthful), np.zeros(len(multipliers), np.int32)
         _multiply(truthful, sponsors, multipliers, segments, limits, placed, most_bits, books)
-        cover, most = placed, most_bits.view(np.float32)
+        offered, most = placed, most_bits.view(np.float32).astype(float)
         links = np.empty(sponsors.size + len(multipliers) + 1, np.int32)
         links[-1] = _UNLINKED
         if is_joint and np.isfinite(remaining).any():
-            cover, most = _joint_cover(placed, sponsors, len(auctions.slots), len(multipliers))
-            _withdraw_all(truthful, placed, cover, most, links, sponsors, remaining, books)
-        return cls(truthful, placed, cover, most, links)
+            slots = len(auctions.slots)
+            offered, most = placed.copy(), most * slots
+            terms = truthful, placed, offered, most, links, sponsors, slots, remaining, books
+            for sponsor in np.flatnonzero(remaining < most).tolist():
+                withdraw(*terms, sponsor, 0, NO_DECIDERS, _NOT_CLEARED)
+        return cls(truthful, placed, offered, most, links)
 
 
 @kernel
@@ -113,51 +117,42 @@ def _multiply_each(
 
 
 @kernel
-def _joint_cover(placed: Array, sponsors: Array, slots: int, advertisers: int) -> tuple[Array, Array]:
-    """The sum of each sponsor's highest bids in a request, one for each slot. It stands at its first ad."""
-    cover, most = np.zeros_like(placed), np.zeros(advertisers, np.float32)
-    highest, seen_in = np.zeros((advertisers, slots), np.float32), np.full(advertisers, -1)
-    first_ads = np.empty((advertisers, 2), np.uint32)
-    for r in range(placed.shape[2]):
-        column, count = min(r, sponsors.shape[2] - 1), 0
-        for side in range(len(placed)):
-            for candidate in range(placed.shape[1]):
-                owner, bid = np.uint32(sponsors[side, candidate, column]), placed[side, candidate, r]
-                if bid > 0:
-                    if seen_in[owner] != r:
-                        seen_in[owner], first_ads[count, 0], first_ads[count, 1] = r, side, candidate
-                        count += 1
-                    for slot in range(slots):
-                        held = highest[owner, slot]
-                        highest[owner, slot], bid = max(held, bid), min(held, bid)
-        for i in range(count):
-            side, candidate = first_ads[i, 0], first_ads[i, 1]
-            owner, total = sponsors[side, candidate, column], 0.0
-            for slot in range(slots):
-                total += highest[owner, slot]
-                highest[owner, slot] = 0
-            cover[side, candidate, r] = total * (1 + 2.0**-23)
-            most[owner] = max(most[owner], cover[side, candidate, r])
-    return cover, most
-
-
-@kernel
 def _link(sponsors: Array, links: Array) -> None:
-    """Chain each sponsor's places in the flattened `sponsors`. The heads of the chains follow, by id."""
-    owners, heads = sponsors.ravel(), links[sponsors.size :]
+    """Chain each sponsor's ads, request by request. The heads of the chains follow, by id."""
+    owners, heads = sponsors.reshape(-1, sponsors.shape[2]), links[sponsors.size :]
     heads[:] = _LAST
-    for place in range(len(owners)):
-        links[place], heads[owners[place]] = heads[owners[place]], place
+    for column in range(owners.shape[1]):
+        for row in range(len(owners)):
+            place, owner = column * len(owners) + row, owners[row, column]
+            links[place], heads[owner] = heads[owner], place
+
+
+@inline
+def _cover(offered: Array, ads: Array, count: int, r: int, highest: Array) -> float:
+    """What must be left of a budget: the sum of its sponsor's highest bids, one for each slot."""
+    if count == 1:
+        return float(offered[ads[0], r])
+    for slot in range(len(highest)):
+        highest[slot] = 0
+    for i in range(count):
+        bid = offered[ads[i], r]
+        for slot in range(min(i + 1, len(highest))):
+            highest[slot], bid = max(highest[slot], bid), min(highest[slot], bid)
+    total = 0.0
+    for slot in range(len(highest)):
+        total += highest[slot]
+    return total
 
 
 @kernel
 def withdraw(
     truthful: Array,
     placed: Array,
-    cover: Array,
+    offered: Array,
     most_cover: Array,
     links: Array,
     sponsors: Array,
+    slots: int,
     remaining: Array,
     books: Array,
     sponsor: int,
@@ -165,52 +160,35 @@ def withdraw(
     deciders: Array,
     stale: Array,
 ) -> None:
-    """From request `start` on, take out the ads that `sponsor` can no longer cover.
+    """From request `start` on, take out the ads of `sponsor` wherever its budget no longer covers them.
 
     Flags as `stale` each request that was cleared with such an ad among its `deciders`.
     """
     if links[-1] == _UNLINKED:
         _link(sponsors, links)
     sides, candidates, columns = sponsors.shape
-    left, most, place = remaining[sponsor], np.float32(0), links[sponsors.size + sponsor]
-    while place != _LAST:
-        row, column = divmod(place, columns)
-        side, candidate = divmod(row, candidates)
-        first_ad, last_ad = (candidate, candidate) if sides == 1 else (0, candidates - 1)
+    left, most, place, rows = remaining[sponsor], 0.0, links[sponsors.size + sponsor], sides * candidates
+    own = offered[max(place, 0) % rows // candidates]  # a sponsor keeps to one side
+    ads, highest = np.empty(candidates, np.uint32), np.empty(slots, np.float32)
+    while place >= (start * rows if columns > 1 else 0):
+        column, count = np.uint32(place) // np.uint32(rows), 0
+        while place >= column * rows:
+            row = place - column * rows
+            ads[count], count, place = row - candidates * (row >= candidates), count + 1, links[place]
         for r in range(max(start, column), column + 1 if columns > 1 else placed.shape[2]):
-            if cover[side, candidate, r] <= left:
-                most = max(most, cover[side, candidate, r])
+            cover = _cover(own, ads, count, r, highest)
+            if cover <= left:
+                most = max(most, cover)
                 continue
             books[sponsor, BLOCKED] += 1
-            for ad in range(first_ad, last_ad + 1):
-                if sponsors[side, ad, column] != sponsor:
-                    continue
-                if len(stale) and placed[0, ad, r] + placed[-1, ad, r] > 0:
+            for i in range(count):
+                ad = ads[i]
+                if len(stale) and placed[0, ad, r] + placed[sides - 1, ad, r] > 0:
                     decided = len(deciders) == 0
                     for rank in range(len(deciders)):
                         decided |= deciders[rank, r] == ad
                     stale[r] |= decided
-                for each_side in range(sides):
-                    truthful[each_side, ad, r] = placed[each_side, ad, r] = 0
-            cover[side, candidate, r] = 0  # last, since with one side `cover` is `placed` itself
-        place = links[place]
+                own[ad, r] = 0
+                for side in range(sides):
+                    truthful[side, ad, r] = placed[side, ad, r] = 0
     most_cover[sponsor] = most
-
-
-@kernel
-def _withdraw_all(
-    truthful: Array,
-    placed: Array,
-    cover: Array,
-    most_cover: Array,
-    links: Array,
-    sponsors: Array,
-    remaining: Array,
-    books: Array,
-) -> None:
-    none, no_flags = np.empty((0, 0), np.int32), np.empty(0, np.bool_)
-    for short in np.flatnonzero(remaining < most_cover):
-        sponsor = int(short)
-        withdraw(
-            truthful, placed, cover, most_cover, links, sponsors, remaining, books, sponsor, 0, none, no_flags
-        )

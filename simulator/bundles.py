@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from auctionlab.agents.roster import Roster
-from auctionlab.common.arrays import Array, entry, kernel
+from auctionlab.common.arrays import Array, kernel
 from auctionlab.common.keys import derive, key, unit
 from auctionlab.mechanisms.auctions import Auctions, Catalog
 from auctionlab.scenarios.bundles import Bernoulli, Bundles, Formed, Listed, Unbundled, UniformCount
@@ -55,7 +55,8 @@ class Pairing:
             # A pilot cannot know the partnerships to come, so it draws any that the terms allow.
             most = max(1, *(int(roster.has_role(role).sum()) for role in ("retailer", "brand")))
             chance, self.density_is_drawn = min(1.0, 1.5 * bundles.most_partners / most), True
-        self.chances = np.broadcast_to(chance, self.keys.shape).astype(float)
+        self.chances = np.where(sponsors.min(axis=0) < 0, np.inf, chance)
+        """Of being on offer. An ad with one sponsor always is."""
         self.advertisers = len(roster) if bundles.solo else 0
 
     @classmethod
@@ -64,7 +65,7 @@ class Pairing:
 
     def apply(self, auctions: Auctions, truthful: Array) -> None:
         own_keys, chances = auctions.lookup(self.keys), auctions.lookup(self.chances)
-        _draw_bundles(truthful, auctions.sponsors, auctions.keys, own_keys, chances, self.density_is_drawn)
+        _draw_bundles(truthful, auctions.keys, own_keys, chances, self.density_is_drawn)
         if self.advertisers:
             _bar_solo_ads(truthful, auctions.sponsors, self.advertisers)
 
@@ -89,19 +90,20 @@ def _listed_pairs(bundles: Listed, roster: Roster) -> Array:
 
 @kernel
 def _draw_bundles(
-    truthful: Array, sponsors: Array, keys: Array, ad_keys: Array, chances: Array, density_is_drawn: bool
+    truthful: Array, keys: Array, ad_keys: Array, chances: Array, density_is_drawn: bool
 ) -> None:
-    density = np.ones(len(keys))
+    density, stays = np.ones(len(keys)), np.empty(len(keys), np.float32)
     for r in range(len(keys) if density_is_drawn else 0):
         density[r] = unit(derive(keys[r], _DENSITY))
     for ad in range(truthful.shape[1]):
-        retailers, brands, own_key, chance = sponsors[0, ad], sponsors[1, ad], ad_keys[ad], chances[ad]
-        first, second = truthful[0, ad], truthful[1, ad]
+        own_key, chance = ad_keys[ad], chances[ad]
         for r in range(len(keys)):
-            is_drawn = unit(derive(keys[r], entry(own_key, r))) < entry(chance, r) * density[r]
-            stays = np.float32(is_drawn | (entry(retailers, r) < 0) | (entry(brands, r) < 0))
-            first[r] *= stays
-            second[r] *= stays
+            column = r if len(chance) > 1 else 0
+            stays[r] = unit(derive(keys[r], own_key[column])) < chance[column] * density[r]
+        for side in range(2):
+            worth = truthful[side, ad]
+            for r in range(len(keys)):
+                worth[r] *= stays[r]
 
 
 @kernel

@@ -134,7 +134,7 @@ class Exchange:
                 auctions.sponsors,
                 bids.truthful,
                 bids.placed,
-                bids.cover,
+                bids.offered,
                 bids.most_cover,
                 bids.links,
                 outcome.winners,

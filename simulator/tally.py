@@ -54,14 +54,14 @@ def _count_entries(truthful: Array, sponsors: Array, sums: Array) -> None:
                         entered[r] |= worth[r] > 0
                 sums[owner, 0] += entered.sum()
         return
-    seen_in = np.full(len(sums), -1)
+    seen_in = np.zeros(len(sums), np.int64)
     for r in range(truthful.shape[2]):
         for side in range(len(truthful)):
             for candidate in range(truthful.shape[1]):
-                owner = sponsors[side, candidate, r]
-                if truthful[side, candidate, r] > 0 and seen_in[owner] != r:
-                    sums[owner, 0] += 1
-                    seen_in[owner] = r
+                owner = np.uint32(max(sponsors[side, candidate, r], 0))  # an absent sponsor bids 0
+                latest = max(seen_in[owner], (r + 1) * (truthful[side, candidate, r] > 0))
+                sums[owner, 0] += latest > seen_in[owner]
+                seen_in[owner] = latest
 
 
 @kernel
