@@ -146,21 +146,21 @@ def _own_gains(
     sponsors: Array,
     entrants: Array,
 ) -> Array:
-    gains = np.zeros((6, len(entrants)))
-    stride = int(sponsors.shape[2] > 1)
+    gains, holders = np.zeros((6, len(entrants))), np.empty(len(entrants), np.uint32)
+    stride = np.uint32(sponsors.shape[2] > 1)
     for side in range(len(prices)):
         for place in range(len(candidates)):
+            count = 0
             for i in range(len(entrants)):
-                row = np.uint32(max(candidates[place, i], 0))
-                own = (candidates[place, i] >= 0) & (sponsors[side, row, i * stride] == entrants[i])
-                won = clicks[place, i] * own
+                sponsor = sponsors[side, np.uint32(max(candidates[place, i], 0)), np.uint32(i) * stride]
+                holders[np.uint32(count)] = i
+                count += (candidates[place, i] >= 0) & (sponsor == entrants[i]) & (clicks[place, i] > 0)
+            for i in holders[:count]:
+                row, won, price = np.uint32(candidates[place, i]), clicks[place, i], prices[side, place, i]
                 gains[0, i] += won
-                gains[1, i] += np.float64(won) * prices[side, place, i]
+                gains[1, i] += np.float64(won) * price
                 gains[2, i] += np.float64(won) * truthful[side, row, i]
                 gains[3, i] += np.float64(won) * pcvr[row, i]
-                gains[4, i] += won > 0
-                charged = (won > 0) & (prices[side, place, i] > 0)
-                gains[5, i] = max(
-                    gains[5, i], prices[side, place, i] / truthful[side, row, i] if charged else 0.0
-                )
+                gains[4, i] += 1
+                gains[5, i] = max(gains[5, i], price / truthful[side, row, i] if price > 0 else 0.0)
     return gains

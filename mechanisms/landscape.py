@@ -32,7 +32,7 @@ def landscape(sample: Counterfactual, sponsors: Array, factors: Array, segments:
     if segments > 1:
         columns += catalog.segments[sample.auctions.profiles[entrants.requests]]
     highest, requests = factors.max(axis=0), len(sample.auctions)
-    totals = np.zeros((factors.shape[1], len(fields(Gains)), len(factors)))
+    totals = {kind.name: np.zeros(factors.shape) for kind in fields(Gains)}
     for start in range(0, len(entrants), _ENTRANTS_AT_ONCE):
         part = slice(start, start + _ENTRANTS_AT_ONCE)
         some, own = entrants[part], columns[part]
@@ -40,16 +40,16 @@ def landscape(sample: Counterfactual, sponsors: Array, factors: Array, segments:
             # Most entrants lose even at their highest bid, and need no other try.
             hopeful = sample.at(some, highest[None, own]).impressions[0].nonzero()[0]
             some, own = some[hopeful], own[hopeful]
-        _add(totals, own, np.stack(list(vars(sample.at(some, factors.take(own, axis=1))).values())))
-    totals[:, :-1] /= requests
-    return Landscape(**vars(Gains(*totals.transpose(1, 2, 0).copy())), factors=factors, requests=requests)
+        for kind, gains in vars(sample.at(some, factors.take(own, axis=1))).items():
+            _add(totals[kind], own, gains, kind == "dearest")
+    per_request = {kind: total if kind == "dearest" else total / requests for kind, total in totals.items()}
+    return Landscape(**per_request, factors=factors, requests=requests)
 
 
 @kernel
-def _add(totals: Array, columns: Array, gains: Array) -> None:
-    """Sum each of `gains` by column, except the last, of which the greatest is kept."""
-    for i, column in enumerate(columns):
-        for attempt in range(totals.shape[2]):
-            for kind in range(len(gains) - 1):
-                totals[column, kind, attempt] += gains[kind, attempt, i]
-            totals[column, -1, attempt] = max(totals[column, -1, attempt], gains[-1, attempt, i])
+def _add(totals: Array, columns: Array, gains: Array, keeps_greatest: bool) -> None:
+    for attempt in range(len(totals)):
+        total, gain = totals[attempt], gains[attempt]
+        for i in range(len(columns)):
+            column = np.uint32(columns[i])
+            total[column] = max(total[column], gain[i]) if keeps_greatest else total[column] + gain[i]
