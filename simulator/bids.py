@@ -171,7 +171,7 @@ def withdraw(
     own = offered[max(place, 0) % rows // candidates]  # a sponsor keeps to one side
     ads, highest = np.empty(candidates, np.uint32), np.empty(slots, np.float32)
     while place >= (start * rows if columns > 1 else 0):
-        column, count = np.uint32(place) // np.uint32(rows), 0
+        column, count = int(np.uint32(place) // np.uint32(rows)), 0
         while place >= column * rows:
             row = place - column * rows
             ads[count], count, place = row - candidates * (row >= candidates), count + 1, links[place]

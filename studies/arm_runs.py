@@ -6,19 +6,18 @@ from functools import partial
 
 from auctionlab.common.cache import Arrays
 from auctionlab.scenarios.schema import BASELINE, Scenario
-from auctionlab.studies.gauge import Gauge
 from auctionlab.studies.opening import opening_policies
 from auctionlab.studies.records import ArmRun
-from auctionlab.studies.replication import Logs, run_replication
+from auctionlab.studies.replication import Gauges, Logs, run_replication
 from auctionlab.studies.runner import Runner, Task
 from auctionlab.studies.summary import Runs
 
 _MOST_VARIANTS_PER_TASK = 8
 
 
-def simulated_days(scenario: Scenario, variants: int) -> float:
+def simulated_days(scenario: Scenario, variants: int, replayed: bool = False) -> float:
     """The work of one replication, in days. A frozen-bid replay counts for half an arm."""
-    return scenario.warmup_days + scenario.days * (1 + 1.5 * variants)
+    return scenario.warmup_days + scenario.days * (1 + (1.5 if replayed else 1) * variants)
 
 
 def run_arms(
@@ -26,14 +25,14 @@ def run_arms(
     arms: Mapping[str, Scenario],
     replications: Sequence[int],
     title: str,
-    gauges: Sequence[type[Gauge]] = (),
+    gauges: Gauges = None,
     logs: Logs | None = None,
 ) -> Runs:
     """`arms` holds the baseline and its variants. `logs` are written in replication 0."""
     base, units = arms[BASELINE], runner.units
     opening_policies(arms)  # fits models now, in view, so that workers find them in the cache
     inputs = {
-        name: units.key(base, arm, name == BASELINE, [g.__name__ for g in gauges])
+        name: units.key(base, arm, name == BASELINE, gauges and [g.__name__ for g in gauges])
         for name, arm in arms.items()
     }
     keys = {(name, index): units.key(inputs[name], index) for name in arms for index in replications}
@@ -63,7 +62,7 @@ def run_arms(
 def _replicate(
     arms: Mapping[str, Scenario],
     replication: int,
-    gauges: Sequence[type[Gauge]],
+    gauges: Gauges,
     logs: Logs,
     keys: Mapping[str, str],
     day_done: Callable[[], None],

@@ -1,7 +1,5 @@
 """The distance from equilibrium: what each advertiser could still gain by scaling its bids."""
 
-import math
-
 import numpy as np
 
 from auctionlab.agents.roster import Roster
@@ -14,10 +12,8 @@ from auctionlab.studies.records import Days, stacked
 
 FACTORS = np.array([0.3, 0.55, 0.75, 0.88, 0.95, 1, 1.05, 1.14, 1.4, 2])
 _AS_BID = int(np.searchsorted(FACTORS, 1))
-_MOST_LOOKS = 12
-_AUCTIONS_PER_LOOK = 192
-"""About how many each advertiser is sampled in."""
-_CHEAP_AUCTIONS = 500_000
+_LOOKS = 12
+"""The best point of a noisier curve would overstate the gain: with 3 looks, nearly threefold."""
 _FEWEST_WINS = 20
 _STEPS_BETWEEN_FACTORS = 24
 
@@ -27,11 +23,8 @@ class Deviations:
 
     def __init__(self, scenario: Scenario) -> None:
         first, days = scenario.first_long_run_day, scenario.days - scenario.first_long_run_day
-        # Among many advertisers, the sample is no larger than the long run's own traffic.
-        entered = max(_CHEAP_AUCTIONS, days * scenario.traffic.requests_per_day * scenario.candidate_count)
-        looks = min(_MOST_LOOKS, math.ceil(entered / _AUCTIONS_PER_LOOK / max(1, scenario.advertiser_count)))
         # Golden-ratio spacing covers the hours of the day evenly, whatever the number of rounds.
-        along, per_day = np.arange(0.5, looks) * 0.618034 % 1, scenario.rounds_per_day
+        along, per_day = np.arange(0.5, _LOOKS) * 0.618034 % 1, scenario.rounds_per_day
         self.rounds = set((first * per_day + along * (days * per_day)).astype(int).tolist())
         self._looks: list[Array] = []
         self._weights: list[float] = []

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,8 @@ GAUGES: tuple[type[Gauge], ...] = (
     BundleGauge,
 )
 _PANEL_SIZE = 64
+Gauges = Sequence[type[Gauge]] | None
+"""None where only an arm's levels are read: it then gets no survey of gains, and no replay of frozen bids."""
 Logs = Mapping[str, tuple[Path, LogOptions]]
 
 
@@ -39,18 +42,17 @@ def warmed_up(scenario: Scenario, replication: int, day_done: Callable[[], None]
 def run_replication(
     arms: Mapping[str, Scenario],
     replication: int,
-    gauges: Sequence[type[Gauge]],
+    gauges: Gauges,
     logs: Logs,
     day_done: Callable[[], None],
 ) -> dict[str, ArmRun]:
     """`arms` holds the baseline and any variants."""
     warm = warmed_up(arms[BASELINE], replication, day_done)
     variants = {name: scenario for name, scenario in arms.items() if name != BASELINE}
-    runs = {}
-    runs[BASELINE], replays = _run_arm(
-        warm.fork(), list(variants.values()), gauges, logs.get(BASELINE), day_done
-    )
-    for (name, scenario), frozen in zip(variants.items(), replays, strict=True):
+    runs, replayed = {}, [] if gauges is None else list(variants.values())
+    market = warm.fork() if variants else warm
+    runs[BASELINE], replays = _run_arm(market, replayed, gauges, logs.get(BASELINE), day_done)
+    for (name, scenario), frozen in zip_longest(variants.items(), replays):
         market = warm.fork()
         market.follow(scenario)
         runs[name] = replace(_run_arm(market, [], gauges, logs.get(name), day_done)[0], frozen=frozen)
@@ -60,7 +62,7 @@ def run_replication(
 def _run_arm(
     market: Market,
     replayed: Sequence[Scenario],
-    kinds: Sequence[type[Gauge]],
+    kinds: Gauges,
     log: tuple[Path, LogOptions] | None,
     day_done: Callable[[], None],
 ) -> tuple[ArmRun, list[Days]]:
@@ -73,7 +75,7 @@ def _run_arm(
     totals, multipliers = np.zeros((4, rounds)), np.zeros((rounds, len(panel)), np.float32)
     replays: list[Replay] = []
     ledger = market.exchange.ledger
-    gauges = [kind(market) for kind in kinds]
+    gauges = [kind(market) for kind in kinds or ()]
     market.observers.extend(gauges)
     with ExitStack() as stack:
         if log:
@@ -84,7 +86,8 @@ def _run_arm(
                 replays = [Replay(market, variant) for variant in replayed]
             for replay in replays:
                 replay.serve_round()
-            deviations.look(market)
+            if kinds is not None:
+                deviations.look(market)
             multipliers[round] = market.population.multipliers[panel, 0]
             market.step()
             totals[:, round] = ledger.round_requests, *ledger.round.sum(axis=0)[[SPEND, BIDS, TRUTHFUL_BIDS]]

@@ -61,7 +61,7 @@ def what_if(runner: Runner, scenario: Scenario, log: tuple[Path, LogOptions] | N
 
 def _expected_days(scenario: Scenario) -> float:
     named = len(scenario.variants) + bool(scenario.search)
-    days = simulated_days(scenario, len(scenario.arm_changes) + bool(scenario.search))
+    days = simulated_days(scenario, len(scenario.arm_changes) + bool(scenario.search), replayed=True)
     if scenario.search:
         days += simulated_days(scenario, scenario.search.evaluations) + 3 * simulated_days(scenario, 0)
     if scenario.robustness:
