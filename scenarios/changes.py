@@ -1,6 +1,6 @@
 """Changing a scenario by dotted keys: the one path for --set, variants and the schedule."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -32,49 +32,6 @@ def written(scenario: Scenario) -> dict[str, Any]:
     return scenario.model_dump(exclude_unset=True)
 
 
-def resolved(scenario: Scenario) -> dict[str, Any]:
-    """A scenario as plain data that runs the same, with its defaults filled in.
-
-    A choice whose type some change replaces stays as it was written, since a change of type keeps
-    the options that were given, and one type's defaults need not be another's.
-    """
-    data, given = _with_defaults(scenario), written(scenario)
-    for key in _retyped(given):
-        if isinstance(choice := _at(data, key), dict) and "type" in choice:
-            kept = _at(given, key) or {"type": choice["type"]}
-            for option in choice.keys() - kept.keys():
-                del choice[option]
-    return data
-
-
-def _retyped(data: Any) -> Iterator[str]:
-    """The choices whose type is changed by a dotted key, anywhere in a scenario."""
-    for key, part in (
-        data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ()
-    ):
-        if str(key).endswith(".type"):
-            yield str(key).removesuffix(".type")
-        yield from _retyped(part)
-
-
-def _with_defaults(scenario: Scenario) -> dict[str, Any]:
-    data = scenario.model_dump()
-    for name, group in scenario.advertisers.items():
-        data["advertisers"][name]["bidder"] = group.rule.model_dump()
-    return data
-
-
-def _at(data: Any, key: str) -> Any:
-    for part in key.split("."):
-        data = data.get(part) if isinstance(data, dict) else None
-    return data
-
-
-def value_at(scenario: Scenario, key: str) -> Any:
-    """The value of a dotted key, given or by default. None if there is none."""
-    return _at(_with_defaults(scenario), key)
-
-
 def changed(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
     """The scenario with each dotted key replaced. A value of None removes the key."""
     return validated(with_changes(written(scenario), changes), scenario.folder)
@@ -82,11 +39,11 @@ def changed(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
 
 def with_changes(data: Any, changes: Mapping[str, Any]) -> Any:
     data = deepcopy(data)
-    _apply(data, changes)
+    apply_changes(data, changes)
     return data
 
 
-def _apply(data: Any, changes: Mapping[str, Any]) -> None:
+def apply_changes(data: Any, changes: Mapping[str, Any]) -> None:
     # Whole sections first, so that the order of a mapping's keys never matters.
     for key in sorted(changes, key=lambda key: str(key).count(".")):
         _replace(data, tuple(str(key).split(".")), deepcopy(changes[key]))
@@ -150,35 +107,12 @@ def _default_at(data: Any, keys: Keys) -> Any:
     )
 
 
-def differences(before: Scenario, after: Scenario) -> dict[str, tuple[Any, Any]]:
-    """Every dotted key whose value differs, with both values. None stands for absent.
-
-    The defaults that come and go with a choice's type are not listed.
-    """
-    old, new = _with_defaults(before), _with_defaults(after)
-    given = written(before), written(after)
-    found = {}
-    for keys, was, now in _differences(old, new, ()):
-        in_both = all(keys[-1] in (_at(side, dotted(keys[:-1])) or side) for side in (old, new))
-        if in_both or any(_at(side, dotted(keys)) is not None for side in given) or isinstance(keys[-1], int):
-            found[dotted(keys)] = (was, now)
-    return found
-
-
-def _differences(old: Any, new: Any, keys: Keys) -> Iterator[tuple[Keys, Any, Any]]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in old | new:
-            yield from _differences(old.get(key), new.get(key), (*keys, key))
-    elif old != new:
-        yield keys, old, new
-
-
 def changed_live(scenario: Scenario, changes: Mapping[str, Any]) -> Scenario:
     """As `changed`, for a market that is running: keys that it cannot take over are refused."""
-    return _checked_live(scenario, changed(scenario, changes))
+    return checked_live(scenario, changed(scenario, changes))
 
 
-def _checked_live(scenario: Scenario, after: Scenario) -> Scenario:
+def checked_live(scenario: Scenario, after: Scenario) -> Scenario:
     for key in (*_SHARED_BY_ARMS, *(["users.response"] if scenario.fitted or after.fitted else [])):
         old, new = scenario, after
         for part in key.split("."):
@@ -205,40 +139,6 @@ def arms(scenario: Scenario) -> dict[str, Scenario]:
     return {BASELINE: alone} | {
         name: changed_live(alone, keys) for name, keys in scenario.arm_changes.items()
     }
-
-
-def scheduled_days(scenario: Scenario) -> list[int]:
-    """The days on which the schedule changes something."""
-    days = {day for change in scenario.schedule for day in (change.day, change.until) if day is not None}
-    return sorted(days)
-
-
-def on_day(scenario: Scenario, day: int) -> Scenario:
-    """The scenario with the scheduled changes that hold on `day`, the latest last."""
-    in_order = sorted(enumerate(scenario.schedule), key=lambda pair: pair[1].day)
-    holding = {index: change.set for index, change in in_order if change.holds_on(day)}
-    if not holding:
-        return scenario
-    today = scenario.model_copy(update={"schedule": []})
-    try:
-        today = _after(today, holding.values())
-    except ScenarioError:
-        # One at a time finds the change to blame, and spells out a shorthand before the next one edits it.
-        for index, changes in holding.items():
-            try:
-                today = _after(today, [changes])
-            except ScenarioError as error:
-                raise under(("schedule", index, "set"), error) from None
-    return today.model_copy(update={"schedule": scenario.schedule})
-
-
-def _after(scenario: Scenario, scheduled: Iterable[Mapping[str, Any]]) -> Scenario:
-    data = deepcopy(written(scenario))
-    for changes in scheduled:
-        if any(key.partition(".")[0] == "schedule" for key in changes):
-            raise ScenarioError(Problem(("schedule",), "a scheduled change cannot change the schedule."))
-        _apply(data, changes)
-    return _checked_live(scenario, validated(data, scenario.folder))
 
 
 def under(keys: Keys, error: ScenarioError) -> ScenarioError:

@@ -7,17 +7,9 @@ from typing import Any
 
 from auctionlab.common.errors import InputError
 from auctionlab.scenarios import yaml_text
-from auctionlab.scenarios.changes import (
-    changed,
-    changed_live,
-    market_only,
-    on_day,
-    scheduled_days,
-    under,
-    with_changes,
-    written,
-)
+from auctionlab.scenarios.changes import changed, changed_live, market_only, under, with_changes, written
 from auctionlab.scenarios.problems import Keys, Problem, ScenarioError, dotted, validated
+from auctionlab.scenarios.schedule import on_day, scheduled_days
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.scenarios.section import suggest
 from auctionlab.scenarios.studies import Changes

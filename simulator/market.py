@@ -10,7 +10,7 @@ from auctionlab.agents.population import Population
 from auctionlab.agents.team import RESULTS, Moment
 from auctionlab.common.arrays import Array
 from auctionlab.common.keys import key
-from auctionlab.scenarios.changes import on_day, scheduled_days
+from auctionlab.scenarios.schedule import on_day, scheduled_days
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.calendar import Calendar, Phase
 from auctionlab.simulator.exchange import Exchange, Observer, Round

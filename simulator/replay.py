@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from auctionlab.agents.roster import Roster
-from auctionlab.scenarios.changes import on_day
+from auctionlab.scenarios.schedule import on_day
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.ledger import Day
 from auctionlab.simulator.market import Market

@@ -6,7 +6,7 @@ import numpy as np
 
 from auctionlab.common.arrays import Array
 from auctionlab.common.keys import key, uniforms
-from auctionlab.scenarios.changes import on_day
+from auctionlab.scenarios.schedule import on_day
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.calendar import Phase
 from auctionlab.simulator.joined_policy import JoinedPolicy

@@ -20,7 +20,7 @@ from auctionlab.mechanisms.misreports import ROUNDING, search
 from auctionlab.mechanisms.position import winning_bids
 from auctionlab.mechanisms.rules import malformed
 from auctionlab.scenarios.changes import arms as arms_of
-from auctionlab.scenarios.changes import resolved
+from auctionlab.scenarios.resolved import resolved
 from auctionlab.scenarios.schema import BASELINE, Scenario
 from auctionlab.simulator.policy import Policy
 from auctionlab.simulator.traffic import UserBase

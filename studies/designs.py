@@ -5,9 +5,9 @@ import numpy as np
 from auctionlab.agents.roster import TREATED
 from auctionlab.common.arrays import Array
 from auctionlab.common.keys import uniforms
-from auctionlab.scenarios.changes import differences
 from auctionlab.scenarios.experiment import Design, Experiment
 from auctionlab.scenarios.options.mechanisms import PositionOptions
+from auctionlab.scenarios.resolved import differences
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.market import Market
 from auctionlab.simulator.retraining import MechanismRetraining

@@ -8,7 +8,7 @@ import numpy as np
 from auctionlab.common.arrays import Array
 from auctionlab.common.keys import generator, key, uniforms
 from auctionlab.prediction.metrics import METRICS, reliability, scores
-from auctionlab.scenarios.changes import on_day, scheduled_days
+from auctionlab.scenarios.schedule import on_day, scheduled_days
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.exchange import Served
 from auctionlab.simulator.fatigue import Wear

@@ -6,7 +6,7 @@ from functools import cache
 from auctionlab.common import progress
 from auctionlab.common.errors import InputError
 from auctionlab.mechanisms.learned import LearnedMechanism
-from auctionlab.scenarios.changes import on_day
+from auctionlab.scenarios.schedule import on_day
 from auctionlab.scenarios.schema import BASELINE, Scenario
 from auctionlab.simulator.market import Market
 from auctionlab.simulator.policy import Policy

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from auctionlab.common.cache import Arrays
-from auctionlab.scenarios.changes import arm, differences, resolved
+from auctionlab.scenarios.changes import arm
 from auctionlab.scenarios.experiment import Experiment
+from auctionlab.scenarios.resolved import differences, resolved
 from auctionlab.scenarios.schema import BASELINE, Scenario
 from auctionlab.studies.analysis import Reading
 from auctionlab.studies.arm_runs import run_arms, simulated_days

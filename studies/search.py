@@ -10,8 +10,9 @@ import numpy as np
 from auctionlab.common.arrays import Array
 from auctionlab.common.errors import InputError
 from auctionlab.common.keys import generator
-from auctionlab.scenarios.changes import changed_live, market_only, value_at
+from auctionlab.scenarios.changes import changed_live, market_only
 from auctionlab.scenarios.problems import ScenarioError
+from auctionlab.scenarios.resolved import value_at
 from auctionlab.scenarios.schema import BASELINE, Scenario
 from auctionlab.scenarios.studies import Changes, Guardrail, Range, Search, arm_name
 from auctionlab.studies.arm_runs import run_arms

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from auctionlab.common.arrays import Array
-from auctionlab.scenarios.changes import differences
+from auctionlab.scenarios.resolved import differences
 from auctionlab.scenarios.schema import BASELINE, Scenario
 from auctionlab.studies.estimates import Estimate, estimate, ratio, relative_effect
 from auctionlab.studies.metrics import group_metrics, market_metrics

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from auctionlab.scenarios.changes import arms as arms_of
-from auctionlab.scenarios.changes import changed_live, resolved
+from auctionlab.scenarios.changes import changed_live
+from auctionlab.scenarios.resolved import resolved
 from auctionlab.scenarios.schema import BASELINE, Scenario
 from auctionlab.scenarios.studies import Precision
 from auctionlab.studies import robustness, search

@@ -6,7 +6,7 @@ from markets import adapting, arms, mixed, run, textbook, uniform
 from pytest import approx
 
 import auctionlab
-from auctionlab.scenarios.changes import on_day
+from auctionlab.scenarios.schedule import on_day
 
 GROUP = "advertisers.bidders."
 

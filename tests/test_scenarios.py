@@ -12,9 +12,10 @@ from markets import mixed
 
 import auctionlab
 from auctionlab.scenarios import yaml_text
-from auctionlab.scenarios.changes import arm, arms, differences, resolved
+from auctionlab.scenarios.changes import arm, arms
 from auctionlab.scenarios.distributions import DISTRIBUTIONS
 from auctionlab.scenarios.loader import bundled, parse_settings
+from auctionlab.scenarios.resolved import differences, resolved
 from auctionlab.studies.runner import Runner
 
 CLEAN = """\

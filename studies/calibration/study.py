@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 from auctionlab.common import progress
 from auctionlab.common.errors import InputError
 from auctionlab.scenarios.advertiser_table import Terms, as_groups, read_advertisers, write_advertisers
-from auctionlab.scenarios.changes import resolved
 from auctionlab.scenarios.problems import validated
+from auctionlab.scenarios.resolved import resolved
 from auctionlab.studies.calibration import auctions, held_out, keeping, traffic, values
 from auctionlab.studies.calibration.arranging import arrange
 from auctionlab.studies.calibration.budgets import find_budgets
