@@ -11,7 +11,6 @@ from torch.optim.adam import adam
 
 from auctionlab.common import progress
 from auctionlab.common.arrays import Array
-from auctionlab.common.cache import Arrays, cached
 
 _ADAM_DEFAULTS: dict[str, Any] = {
     "beta1": 0.9,
@@ -94,18 +93,6 @@ def train(
             if after_step:
                 after_step(step)
             advance(1)
-    network.eval()
-
-
-def load_or_train(network: nn.Module, inputs: Any, fit: Callable[[], None]) -> None:
-    """Give `network` the weights that `fit` leaves in it, from the cache if `inputs` were seen before."""
-
-    def weights() -> Arrays:
-        fit()
-        return {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
-
-    stored = cached("networks", inputs, weights)
-    network.load_state_dict({name: torch.tensor(array) for name, array in stored.items()})
     network.eval()
 
 
