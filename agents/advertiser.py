@@ -1,7 +1,8 @@
 """The advertiser as a Mesa agent: it decides, day by day, whether to stay and how much to commit."""
 
 import math
-from typing import TYPE_CHECKING
+from copy import deepcopy
+from typing import TYPE_CHECKING, Any, Self
 
 import mesa
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from mesa import Model
 
 _DEFAULT_HALF_LIFE_DAYS = 3
+_IMMUTABLE = (int, float, Member, type(None))
 
 
 class Advertiser(mesa.Agent):
@@ -25,6 +27,13 @@ class Advertiser(mesa.Agent):
         self.budget_factor = 1.0
         self.recent_value = 0.0
         self.recent_spend = 0.0
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """Each fork of a market copies every agent, and the general way is several times slower."""
+        twin = memo[id(self)] = object.__new__(type(self))
+        for name, part in vars(self).items():
+            setattr(twin, name, part if isinstance(part, _IMMUTABLE) else deepcopy(part, memo))
+        return twin
 
     def recast(self, kind: type["Advertiser"]) -> "Advertiser":
         """This advertiser in another role, with its history but no partners."""
