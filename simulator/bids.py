@@ -34,15 +34,14 @@ class Bids:
         sponsors, is_joint = auctions.sponsors, len(truthful) > 1
         limits = np.full_like(remaining, np.inf) if is_joint else remaining
         segments = auctions.catalog.segments[auctions.profiles if multipliers.shape[1] > 1 else slice(0)]
-        placed, most_bits = np.empty_like(truthful), np.zeros(len(multipliers), np.int32)
-        _multiply(truthful, sponsors, multipliers, segments, limits, placed, most_bits, books)
-        offered, most = placed, most_bits.view(np.float32).astype(float)
+        offered = placed = np.empty_like(truthful)
+        highest = _multiply(truthful, sponsors, multipliers, segments, limits, placed, books)
+        most = np.full(len(multipliers), highest * (len(auctions.slots) if is_joint else 1))
         links = np.empty(sponsors.size + len(multipliers) + 1, np.int32)
         links[-1] = _UNLINKED
         if is_joint and np.isfinite(remaining).any():
-            slots = len(auctions.slots)
-            offered, most = placed.copy(), most * slots
-            terms = truthful, placed, offered, most, links, sponsors, slots, remaining, books
+            offered = placed.copy()
+            terms = truthful, placed, offered, most, links, sponsors, len(auctions.slots), remaining, books
             for sponsor in np.flatnonzero(remaining < most).tolist():
                 withdraw(*terms, sponsor, 0, NO_DECIDERS, _NOT_CLEARED)
         return cls(truthful, placed, offered, most, links)
@@ -56,64 +55,67 @@ def _multiply(
     segments: Array,
     limits: Array,
     placed: Array,
-    most_bits: Array,
     books: Array,
-) -> None:
-    """Place bids, and drop those over their sponsor's limit without a branch: spent budgets block many."""
-    # Floats of one sign order as their bits do, and a maximum of integers vectorizes.
-    placed_bits = placed.view(np.int32)
+) -> float:
+    """Place bids, and drop those over their sponsor's limit. No bid is above what this returns."""
+    highest = 0.0
     for side in range(len(truthful)):
         for candidate in range(truthful.shape[1]):
-            owners, worth = sponsors[side, candidate], truthful[side, candidate]
-            row, bits = placed[side, candidate], placed_bits[side, candidate]
-            if len(owners) > 1:
-                _multiply_each(worth, owners, multipliers, segments, limits, row, most_bits, books)
-                continue
-            own, most, limit = multipliers[owners[0]], np.int32(0), limits[owners[0]]
-            if len(segments):
-                for r in range(len(row)):
-                    row[r] = worth[r] * own[np.uint32(segments[r])]
+            terms = truthful[side, candidate], sponsors[side, candidate], multipliers, segments, limits
+            if sponsors.shape[2] > 1:
+                highest = max(highest, _multiply_many(*terms, placed[side, candidate], books))
             else:
-                multiplier = own[0]
-                for r in range(len(row)):
-                    row[r] = worth[r] * multiplier
-            for r in range(len(row)):
-                most = max(most, bits[r])
-            most_bits[owners[0]] = max(most_bits[owners[0]], most)
-            if np.int32(most).view(np.float32) > limit:
-                count = 0
-                for r in range(len(row)):
-                    over = row[r] > limit
-                    count += over
-                    row[r], worth[r] = row[r] * np.float32(not over), worth[r] * np.float32(not over)
-                books[owners[0], BLOCKED] += count
+                highest = max(highest, _multiply_one(*terms, placed[side, candidate], books))
+    return highest
 
 
-@kernel
-def _multiply_each(
-    worth: Array,
-    owners: Array,
-    multipliers: Array,
-    segments: Array,
-    limits: Array,
-    row: Array,
-    most_bits: Array,
-    books: Array,
-) -> None:
-    """One row of candidates whose sponsors vary by request. An absent sponsor bids 0."""
+@inline
+def _multiply_one(
+    worth: Array, owners: Array, multipliers: Array, segments: Array, limits: Array, row: Array, books: Array
+) -> float:
+    """A candidate that has the same sponsor in every request."""
+    own, limit = multipliers[owners[0]], limits[owners[0]]
+    if len(segments):
+        for r in range(len(row)):
+            row[r] = worth[r] * own[np.uint32(segments[r])]
+    else:
+        multiplier = own[0]
+        for r in range(len(row)):
+            row[r] = worth[r] * multiplier
+    highest, count = _highest(row), 0
+    if highest > limit:
+        for r in range(len(row)):
+            over = row[r] > limit
+            count += over
+            row[r], worth[r] = row[r] * np.float32(not over), worth[r] * np.float32(not over)
+        books[owners[0], BLOCKED] += count
+    return highest
+
+
+@inline
+def _multiply_many(
+    worth: Array, owners: Array, multipliers: Array, segments: Array, limits: Array, row: Array, books: Array
+) -> float:
+    """A candidate whose sponsor varies by request. Spent budgets block too many bids for a branch."""
     blocked, count = np.empty(len(row), np.uint32), 0
     for r in range(len(row)):
-        owner = np.uint32(max(owners[r], 0))
+        owner = np.uint32(max(owners[r], 0))  # an absent sponsor bids 0
         row[r] = worth[r] * multipliers[owner, np.uint32(segments[r] if len(segments) else 0)]
         blocked[np.uint32(count)] = r
         count += row[r] > limits[owner]
     for r in blocked[:count]:
         books[np.uint32(owners[r]), BLOCKED] += 1
         row[r] = worth[r] = 0
-    bits = row.view(np.int32)
-    for r in range(len(row)):
-        owner = np.uint32(max(owners[r], 0))
-        most_bits[owner] = max(most_bits[owner], bits[r])
+    return _highest(row)
+
+
+@inline
+def _highest(bids: Array) -> float:
+    # Floats of one sign order as their bits do, and a maximum of integers vectorizes.
+    bits, most = bids.view(np.int32), np.int32(0)
+    for r in range(len(bits)):
+        most = max(most, bits[r])
+    return float(np.int32(most).view(np.float32))
 
 
 @kernel
