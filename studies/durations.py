@@ -2,6 +2,7 @@
 
 import time
 
+from auctionlab.scenarios.bundles import bundles_in
 from auctionlab.scenarios.schema import Scenario
 from auctionlab.simulator.market import Market
 
@@ -9,8 +10,15 @@ _PROBE_SECONDS = 0.4
 
 
 def guessed_seconds_per_day(scenario: Scenario) -> float:
-    per_request = (40 + 2.5 * scenario.candidate_count) * 1e-9 * scenario.mechanism.implementation().cost
-    return float(scenario.traffic.requests_per_day * per_request + scenario.rounds_per_day * 3e-4)
+    per_entry = 25e-9 if bundles_in(scenario) else 2.5e-9
+    per_request = 40e-9 + per_entry * scenario.candidate_count
+    askers = sum(
+        g.count for g in scenario.advertisers.values() if g.rule.implementation().sees == "landscape"
+    )
+    # An asker's samples cost about as much as 40 requests a round, and a few askers as much as 32.
+    per_round = 2e-4 + 1e-7 * scenario.advertiser_count + per_request * 40 * (askers and max(askers, 32))
+    daily = scenario.traffic.requests_per_day * per_request * scenario.mechanism.implementation().cost
+    return float(daily + scenario.rounds_per_day * per_round)
 
 
 def measured_seconds_per_day(scenario: Scenario) -> float:
