@@ -16,7 +16,7 @@ import calibration_speed
 import numpy as np
 import training_speed
 from bare_loop import requests_per_second
-from timing import Usage, command, empty_cache, rate, timed
+from timing import Usage, command, empty_cache, rates, timed
 from workloads import CHOICES, LEARNED_MECHANISMS, SIZES, Size, large_market, studies
 
 import auctionlab
@@ -57,12 +57,10 @@ def choices(kind: str) -> None:
     for label, size in SIZES.items():
         print(f"\n{label}: {size}")
         row("", "ready in s", "M requests/s", "cost", "command s", "peak GB")
-        plain = None
         for name, changes in {"plain": {}, **CHOICES[kind](size)}.items():
             with empty_cache() as folder:
                 seconds, market = built(size.market(changes))
-                speed = rate(market)
-                plain = plain or speed
+                plain, speed = rates(built(size.market())[1], market)
                 cells = [f"{seconds:.1f}", f"{speed / 1e6:.2f}", f"{plain / speed:.1f}"]
                 if label != "medium":
                     usage = command_on("run", size.market(changes), folder)
@@ -76,7 +74,7 @@ def sizes() -> None:
     row("advertisers, requests a round", *pages)
     for advertisers, per_round in product((2, 30, 10_000), (100, 10_000, 1_000_000)):
         markets = (built(Size(advertisers, per_round, *page).market())[1] for page in pages.values())
-        row(f"{advertisers:,}, {per_round:,}", *(f"{rate(market) / 1e6:.2f}" for market in markets))
+        row(f"{advertisers:,}, {per_round:,}", *(f"{speed / 1e6:.2f}" for speed in rates(*markets)))
 
 
 def drawn() -> None:
@@ -87,7 +85,7 @@ def drawn() -> None:
         size = Size.drawn(draws)
         cases = {name: changes for kind in CHOICES.values() for name, changes in kind(size).items()}
         name = draws.choice(sorted(cases))
-        plain, speed = (rate(built(size.market(changes))[1]) for changes in ({}, cases[name]))
+        plain, speed = rates(*(built(size.market(changes))[1] for changes in ({}, cases[name])))
         row(f"{name}: {size}", f"{speed / 1e6:.2f}", f"{plain / speed:.1f}", width=112)
 
 
@@ -136,7 +134,7 @@ def learned_mechanisms() -> None:
     for name, (scenario, changes) in LEARNED_MECHANISMS.items():
         with empty_cache():
             seconds, market = built(scenario, changes | {"variants": {}})
-            row(name, f"{seconds:.0f}", f"{rate(market, 2) / 1e6:.2f}")
+            row(name, f"{seconds:.0f}", f"{rates(market)[0] / 1e6:.2f}")
 
 
 PARTS: dict[str, Callable[[], None]] = {

@@ -7,12 +7,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
 import auctionlab
 
+_SECONDS, _MOST_DAYS = 2, 30
 # A child's peak memory starts from its parent's, so a small process in between starts the command.
 _LAUNCHER = """
 import resource, subprocess, sys
@@ -34,13 +36,24 @@ def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[fl
     return time.perf_counter() - start, result
 
 
-def rate(market: auctionlab.Market, seconds: float = 0.5, days: int = 1) -> float:
-    """Requests a CPU second, over stretches of `days`, after one in which bids move and kernels load."""
-    market.run_until(max(0, market.day + days))
-    first, start = len(market.days), time.process_time()
-    while time.process_time() - start < seconds:
-        market.run_until(market.day + days)
-    return sum(day.requests for day in market.days[first:]) / (time.process_time() - start)
+def rates(*markets: auctionlab.Market) -> list[float]:
+    """Each market's median requests a CPU second, over the same days, after one in which kernels load.
+
+    They take turns day by day, so that a machine whose speed wanders slows them alike.
+    """
+
+    def one_day(market: auctionlab.Market) -> float:
+        start = time.process_time()
+        market.run_until(market.day + 1)
+        return market.last_day.requests / (time.process_time() - start)
+
+    for market in markets:
+        market.run_until(max(0, market.day + 1))
+    turns: list[list[float]] = []
+    start = time.process_time()
+    while len(turns) < _MOST_DAYS and time.process_time() - start < _SECONDS:
+        turns.append([one_day(market) for market in markets])
+    return [median(own) for own in zip(*turns, strict=True)]
 
 
 def command(*arguments: Any, status: int = 0) -> Usage:
