@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import lognorm
-from timing import empty_cache, rate, timed
+from timing import empty_cache, rates, timed
 
 import auctionlab
 from auctionlab.scenarios.bundles import bundles_in
@@ -91,7 +91,7 @@ def row(name: str, mechanism: str, options: argparse.Namespace) -> str:
     return (
         f"| {name} | {mechanism} | {vcg:.3f} | {optimum:.3f} | {earned:.3f} | {earned / optimum:.1%} "
         f"| {audit['regret']:.5f} | {audit['max_regret']:.3f} | {audit['ru']:.2%} "
-        f"| {seconds:.0f} | {rate(auctionlab.Market(learned)):,.0f} |"
+        f"| {seconds:.0f} | {rates(auctionlab.Market(learned))[0]:,.0f} |"
     )
 
 

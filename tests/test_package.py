@@ -124,3 +124,16 @@ def test_a_bad_kernel_cache_costs_only_a_compilation(tmp_path, monkeypatch):
     for damaged in (whole[:100], whole[:900] + bytes(900) + whole[1800:], other.read_bytes()):
         one.write_bytes(damaged)
         assert (compilations(), compilations()) == (1, 0)
+
+
+def test_every_benchmark_imports_and_every_timed_market_is_valid():
+    folder = ROOT / "benchmarks"
+    script = f"""
+import {", ".join(path.stem for path in folder.glob("*.py"))}, auctionlab
+size = workloads.SIZES["small"]
+cases = [changes for kind in workloads.CHOICES.values() for changes in kind(size).values()]
+for changes in cases + [changes for _, changes in workloads.studies(size).values()]:
+    auctionlab.load_scenario(size.market(changes))
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
