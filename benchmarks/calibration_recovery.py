@@ -23,7 +23,7 @@ SHOPS = {
 AUTOBIDDERS = {name: group | {"objective": "value", "target_roas": 2} for name, group in SHOPS.items()}
 HIDDEN: dict[str, Any] = {
     "days": 12,
-    "replications": 3,
+    "replications": 8,
     "traffic": {"requests_per_day": 50_000, "profile": "daily", "candidates": 8, "shock": {"sd": 0.08}},
     "page": {"slots": SLOTS},
     "users": {"count": 30_000, "response": {"type": "structural", "ctr": 0.06, "cvr": 0.1}},
@@ -61,7 +61,7 @@ def recover(case: str, folder: Path) -> None:
         fit = auctionlab.calibrate(rows, out=folder / "fit", ignore=ignored, **told)
         fitted, fitted_effect = figures(
             auctionlab.run(
-                folder / "fit" / "scenario.yaml", variants | {"days": 12, "replications": 3}, jobs=1
+                folder / "fit" / "scenario.yaml", variants | {"days": 12, "replications": 8}, jobs=1
             )
         )
         slots = abs(np.array(fit.scenario["page"]["slots"]) / SLOTS - 1).max()

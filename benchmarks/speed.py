@@ -4,6 +4,7 @@ Rates are also given as a ratio to another in the same run: the bare loop, or a 
 """
 
 import json
+import os
 import sys
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -11,6 +12,7 @@ from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
+from unittest.mock import patch
 
 import calibration_speed
 import numpy as np
@@ -45,8 +47,9 @@ def throughput() -> None:
     bare, whole = map(median, zip(*turns, strict=True))
     print(f"{whole / 1e6:.1f} M requests/s, {whole / bare:.2f} of the bare loop's {bare / 1e6:.1f} M")
     auctionlab.run("throughput", {"days": 2, "replications": 2}, jobs=2)
-    one, two = (timed(auctionlab.run, "throughput", {"replications": 8}, jobs=jobs)[0] for jobs in (1, 2))
-    print(f"two cores over 8 replications: {one / two:.2f} times one core")
+    replicated = partial(timed, auctionlab.run, "throughput", {"replications": 8})
+    gain = median(replicated(jobs=1)[0] / replicated(jobs=2)[0] for _ in range(5))
+    print(f"two cores over 8 replications: {gain:.2f} times one core")
     for daily in (500_000, 5_000_000):
         seconds, peak = command("run", "throughput", "--set", f"traffic.requests_per_day={daily}")
         print(f"command line, {20 * daily:,} requests: {seconds:.1f} s, peak {peak:.2f} GB")
@@ -116,6 +119,8 @@ def commands() -> None:
     row("--help", f"{median(command('--help').seconds for _ in range(5)):.2f}")
     refusals = (command("run", "quickstart", "--set", "dayz=1", status=2) for _ in range(5))
     row("a refusal", f"{median(usage.seconds for usage in refusals):.2f}")
+    with empty_cache() as folder, patch.dict(os.environ, NUMBA_CACHE_DIR=f"{folder}/kernels"):
+        row("run quickstart, nothing compiled", f"{command('run', 'quickstart').seconds:.1f}")
     runs = ("second-price", "quickstart", "best-reserve", "paper-esmm", "paper-ukd", "paper-clid")
     for line in (*(("run", name) for name in runs), ("audit", "quickstart"), ("plan", "shared-budget-test")):
         with empty_cache():
