@@ -12,11 +12,11 @@ from auctionlab.studies.results import Results
 from auctionlab.studies.summary import effect_settled
 
 
-def plain_table(head: list[str], rows: list[list[str]], labels: int = 1) -> Table:
-    """A table whose first `labels` columns are words. Users' text is never read as markup."""
+def plain_table(head: list[str], rows: list[list[str]]) -> Table:
+    """A table whose first column is words. Users' text is never read as markup."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for index, title in enumerate(head):
-        table.add_column(title, justify="left" if index < labels else "right", overflow="fold")
+        table.add_column(title, justify="right" if index else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))
     return table
@@ -30,20 +30,21 @@ def show_run(results: Results) -> None:
     first = FirstScreen(results)
     arms, metrics = first.arms, first.metrics
     levels = [formats.mean(arms[BASELINE]["metrics"][m], False) for m in metrics]
-    rows = [[BASELINE, "per request", *(_marked(level, arms[BASELINE]["settled"]) for level in levels)]]
+    rows = [[BASELINE], ["  per request", *(_marked(level, arms[BASELINE]["settled"]) for level in levels)]]
     sentences = [_joined(f"{BASELINE}:", first.quality(BASELINE), f"{first.settling(BASELINE)}.")]
     for name in first.variants:
+        rows.append([name])
         for horizon in ("frozen_bids", "long_run"):
             effects = [arms[name]["effect"][metric][horizon] for metric in metrics]
             cells = [_marked(_with_margin(effect), effect_settled(arms, name, horizon)) for effect in effects]
-            rows.append([name if horizon == "frozen_bids" else "", horizon.replace("_", " "), *cells])
+            rows.append(["  " + horizon.replace("_", " "), *cells])
         sentences.append(
             _joined(f"{name}:", first.verdict(name), first.quality(name), f"{first.settling(name)}.")
         )
     sentences += [f"{title}: {words}" for title, words in first.conclusions]
     if not all(arm["settled"] for arm in results.summary["arms"].values()):
         sentences.append(f"{formats.UNSETTLED} The market had not settled.")
-    table = plain_table(["Arm", "", *map(formats.metric_label, metrics)], rows, labels=2)
+    table = plain_table(["Arm", *map(formats.metric_label, metrics)], rows)
     show(Text(results.summary["name"], "bold"), "", table, "", *map(Text, sentences))
 
 
