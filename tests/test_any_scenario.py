@@ -76,5 +76,7 @@ def test_a_drawn_scenario_keeps_what_is_always_true(seed, tmp_path, monkeypatch)
 
     experiment = {"variants": {"v": {"page.slots.0": 0.9}}, "experiment": {"days": [1], "trials": 2}}
     designs = auctionlab.plan(scenario, experiment, jobs=1).summary["designs"]
+    needs_slot_prices = any(group.rule.type == "balanced" for group in scenario.advertisers.values())
+    assert bool(designs["user_split"]["by_days"]) != needs_slot_prices
     assert designs["budget_split"]["by_days"]
     assert all(bool(design["by_days"]) != bool(design.get("cannot_run")) for design in designs.values())
