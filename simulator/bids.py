@@ -15,7 +15,7 @@ _UNLINKED, _LAST = -2, -1
 
 @dataclass
 class Bids:
-    """Arrays are sides × candidates × requests. An ad that is out has 0 in all of them."""
+    """Bids are sides × candidates × requests. An ad that is out has 0 in `truthful` and `placed`."""
 
     truthful: Array
     placed: Array

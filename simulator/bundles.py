@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from auctionlab.agents.roster import Roster
-from auctionlab.common.arrays import Array, kernel
+from auctionlab.common.arrays import Array, entry, kernel
 from auctionlab.common.keys import derive, key, unit
 from auctionlab.mechanisms.auctions import Auctions, Catalog
 from auctionlab.scenarios.bundles import Bernoulli, Bundles, Formed, Listed, Unbundled, UniformCount
@@ -98,8 +98,7 @@ def _draw_bundles(
     for ad in range(truthful.shape[1]):
         own_key, chance = ad_keys[ad], chances[ad]
         for r in range(len(keys)):
-            column = r if len(chance) > 1 else 0
-            stays[r] = unit(derive(keys[r], own_key[column])) < chance[column] * density[r]
+            stays[r] = unit(derive(keys[r], entry(own_key, r))) < entry(chance, r) * density[r]
         for side in range(2):
             worth = truthful[side, ad]
             for r in range(len(keys)):

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from auctionlab.common import progress
 from auctionlab.common.errors import InputError
@@ -34,6 +33,7 @@ from auctionlab.studies.calibration.results import (
 from auctionlab.studies.calibration.verdicts import judge
 from auctionlab.studies.calibration.writing import plain_data, scenario_text
 from auctionlab.studies.summary import heading
+from auctionlab.studies.workers import one_blas_thread
 
 _LENGTH = {"warmup_days": 10, "days": 20, "replications": 4}
 
@@ -51,8 +51,7 @@ def fit_market(
     if options.replay:
         keeping.replay_width(log.requests, int(log.position.max()))
     name = "Fitted to " + (source.name if isinstance(source, Path) else "a frame")
-    # On long thin products, threads only wait for each other, and their number would change the last bits.
-    with TemporaryDirectory(prefix="auctionlab-") as scratch, threadpool_limits(1, "blas"):
+    with TemporaryDirectory(prefix="auctionlab-") as scratch, one_blas_thread():
         return _fit(log, periods, _matched(listed, log, notes), options, notes, name, Path(scratch).resolve())
 
 
